@@ -1,0 +1,111 @@
+"""Matrices as solvers see them: products and chosen columns, however they are stored."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Vector: TypeAlias = NDArray[np.float64]
+Index: TypeAlias = NDArray[np.intp]
+Matrix: TypeAlias = Any
+"""A two-dimensional numpy array or a scipy sparse array."""
+
+_COLUMNS_AT_ONCE = 256
+
+
+def dense(matrix: Matrix) -> NDArray[np.float64]:
+    """The matrix as a numpy array."""
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64)
+
+
+def squared_column_norms(matrix: Matrix) -> Vector:
+    """The sum of squares down each column."""
+    if sparse.issparse(matrix):
+        return np.asarray(matrix.multiply(matrix).sum(axis=0), dtype=np.float64)
+    return np.asarray(np.einsum("ij,ij->j", matrix, matrix))
+
+
+class Operator(ABC):
+    """A linear map. `apply` and `apply_transposed` take a vector or a matrix."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def apply(self, x: Matrix) -> Matrix: ...
+
+    @abstractmethod
+    def apply_transposed(self, y: Matrix) -> Matrix: ...
+
+    def columns(self, index: Index) -> Matrix:
+        """The chosen columns, dense or sparse."""
+        return self.apply(sparse.eye_array(self.shape[1], format="csc")[:, index])
+
+    def whole(self) -> Matrix:
+        """Every column, dense or sparse."""
+        return self.columns(np.arange(self.shape[1]))
+
+    def column_norms(self) -> Vector:
+        """The length of each column."""
+        every = np.arange(self.shape[1])
+        parts = np.split(every, every[_COLUMNS_AT_ONCE::_COLUMNS_AT_ONCE])
+        return np.sqrt(np.concatenate([squared_column_norms(self.columns(p)) for p in parts]))
+
+
+@dataclass(frozen=True)
+class Explicit(Operator):
+    """A matrix that is held in memory. Sparse ones should be CSC."""
+
+    matrix: Matrix
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape[0], self.matrix.shape[1]
+
+    def apply(self, x: Matrix) -> Matrix:
+        return self.matrix @ x
+
+    def apply_transposed(self, y: Matrix) -> Matrix:
+        return self.matrix.T @ y
+
+    def columns(self, index: Index) -> Matrix:
+        return self.matrix[:, index]
+
+    def whole(self) -> Matrix:
+        return self.matrix
+
+    def column_norms(self) -> Vector:
+        return np.sqrt(squared_column_norms(self.matrix))
+
+
+@dataclass(frozen=True)
+class Product(Operator):
+    """`left @ right`, never multiplied out."""
+
+    left: Operator
+    right: Operator
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.left.shape[0], self.right.shape[1]
+
+    def apply(self, x: Matrix) -> Matrix:
+        return self.left.apply(self.right.apply(x))
+
+    def apply_transposed(self, y: Matrix) -> Matrix:
+        return self.right.apply_transposed(self.left.apply_transposed(y))
+
+    def columns(self, index: Index) -> Matrix:
+        return self.left.apply(self.right.columns(index))
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """The loss ½‖design·x − target‖²."""
+
+    design: Operator
+    target: Vector
