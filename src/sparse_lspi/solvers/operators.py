@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -103,9 +104,14 @@ class Product(Operator):
         return self.left.apply(self.right.columns(index))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LeastSquares:
     """The loss ½‖design·x − target‖²."""
 
     design: Operator
     target: Vector
+
+    @cached_property
+    def column_norms(self) -> Vector:
+        """The length of each column of the design, computed once."""
+        return self.design.column_norms()
