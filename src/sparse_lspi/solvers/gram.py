@@ -1,45 +1,60 @@
 """Inner products between a design's columns, computed when first asked for and then kept."""
 
 import numpy as np
+from scipy import sparse
 
 from sparse_lspi.solvers.operators import Index, Matrix, Operator, Vector, dense
 
 
 class Gram:
-    """The entries of CᵀC among the columns that a solver has touched."""
+    """The entries of CᵀC among the columns that a solver has touched, which are `known`."""
 
     def __init__(self, design: Operator) -> None:
         self._design = design
         self._slot = np.full(design.shape[1], -1)
-        self._count = 0
-        self._columns = np.empty((0, design.shape[0]))
+        self.known: Index = np.empty(0, dtype=np.intp)
+        self.is_sparse: bool = sparse.issparse(design.columns(np.arange(1)))
         self._entries = np.empty((0, 0))
+        # Dense columns are kept side by side, as rows. Sparse ones are cheap to fetch again.
+        self._columns = np.empty((0, 0 if self.is_sparse else design.shape[0]))
 
     def block(self, rows: Index, columns: Index) -> Matrix:
-        slots = self.slots(np.concatenate([rows, columns]))
-        return self._entries[np.ix_(slots[: len(rows)], slots[len(rows) :])]
+        """A copy of the entries among known columns."""
+        return self._entries[self._slot[rows], : len(self.known)].take(self._slot[columns], axis=1)
 
-    def times(self, rows: Index, columns: Index, x: Vector) -> Vector:
-        slots = self.slots(np.concatenate([rows, columns]))
-        return np.asarray(x @ self._entries[slots[len(rows) :], : self._count])[slots[: len(rows)]]
+    def times(self, x: Vector) -> Vector:
+        """CᵀC·x, where both x and the result follow the order of `known`."""
+        return np.asarray(self._entries[: len(x), : len(x)] @ x)
 
-    def slots(self, index: Index) -> Index:
-        missing = np.unique(index[self._slot[index] < 0])
-        if len(missing):
-            self._append(missing)
-        return self._slot[index]
+    def image(self, x: Vector) -> Vector:
+        """C·x, from the kept columns when they cover the support of x."""
+        part = x[self.known]
+        if self.is_sparse or np.count_nonzero(part) < np.count_nonzero(x):
+            return np.asarray(self._design.apply(x))
+        return np.asarray(part @ self._columns[: len(part)])
 
-    def _append(self, index: Index) -> None:
-        old, new = self._count, self._count + len(index)
+    def learn(self, index: Index) -> None:
+        """Make these columns known."""
+        index = index[self._slot[index] < 0]
+        if not len(index):
+            return
+        old, new = len(self.known), len(self.known) + len(index)
         if new > len(self._entries):
-            room = min(2 * new, len(self._slot))
-            columns, entries = np.empty((room, self._design.shape[0])), np.empty((room, room))
-            columns[:old], entries[:old, :old] = self._columns[:old], self._entries[:old, :old]
-            self._columns, self._entries = columns, entries
-        added = self._columns[old:new]
-        added[:] = dense(self._design.columns(index)).T
-        self._entries[old:new, :old] = added @ self._columns[:old].T
-        self._entries[:old, old:new] = self._entries[old:new, :old].T
-        self._entries[old:new, old:new] = added @ added.T
+            self._reserve(min(4 * new, len(self._slot)))
         self._slot[index] = np.arange(old, new)
-        self._count = new
+        self.known = np.concatenate([self.known, index])
+        added = self._design.columns(index).T
+        if self.is_sparse:
+            self._entries[old:new, :new] = dense(added @ self._design.columns(self.known))
+        else:
+            self._columns[old:new] = added
+            self._entries[old:new, :old] = added @ self._columns[:old].T
+            self._entries[old:new, old:new] = added @ added.T
+        self._entries[:old, old:new] = self._entries[old:new, :old].T
+
+    def _reserve(self, room: int) -> None:
+        count = len(self.known)
+        columns, entries = np.empty((room, self._columns.shape[1])), np.empty((room, room))
+        columns[:count] = self._columns[:count]
+        entries[:count, :count] = self._entries[:count, :count]
+        self._columns, self._entries = columns, entries

@@ -1,13 +1,21 @@
-"""The weighted lasso and elastic net, by a warm-started active-set method."""
+"""The weighted lasso and elastic net, by a warm-started active-set method.
+
+Coordinate descent crawls when columns are nearly dependent. This method solves exactly on the
+support, so conditioning hardly slows it, and every step lowers the objective, so it cannot cycle.
+"""
 
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import linalg, sparse
 
+from sparse_lspi.solvers.elastic_net import TARGET_GAP, ElasticNet
 from sparse_lspi.solvers.gram import Gram
-from sparse_lspi.solvers.operators import LeastSquares, Vector
-from sparse_lspi.solvers.solution import Solution
+from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Vector
+from sparse_lspi.solvers.solution import ACCEPTED_GAP, Solution, unbalanced
+
+MAX_STEPS = 500
+_PATIENCE = 5
+"""Steps that may pass without halving an accepted gap before rounding is taken to be the limit."""
 
 _GRAMS: WeakKeyDictionary[LeastSquares, Gram] = WeakKeyDictionary()
 
@@ -15,69 +23,34 @@ _GRAMS: WeakKeyDictionary[LeastSquares, Gram] = WeakKeyDictionary()
 def solve_lasso(
     problem: LeastSquares, l1: Vector, l2: Vector | float = 0.0, start: Vector | None = None
 ) -> Solution:
-    """Minimise ½‖Cx − y‖² + Σ l1ⱼ|xⱼ| + ½ Σ l2ⱼ xⱼ²."""
-    from scipy.sparse.linalg import splu
+    """Minimise ½‖Cx − y‖² + Σ l1ⱼ|xⱼ| + ½ Σ l2ⱼ xⱼ².
 
-    design, p = problem.design, problem.design.shape[1]
-    l2 = np.broadcast_to(l2, p)
-    is_sparse = p > 400 and sparse.issparse(design.columns(np.arange(1)))
-    gram = _GRAMS.setdefault(problem, Gram(design))
-    curvature = problem.column_norms**2 + l2
-    live = (problem.column_norms > 0) & np.isfinite(l1)
-    l1 = np.where(live, l1, 0.0)
-    unit = np.where(live, np.sqrt(curvature), 1.0) * (np.linalg.norm(problem.target) or 1.0)
-    x = np.zeros(p) if start is None else np.where(live, start, 0.0)
-    steps, best, stalled = 0, np.inf, 0
-    for outer in range(500):
-        pull = design.apply_transposed(problem.target - design.apply(x)) - l2 * x
-        signs = np.sign(np.where(x != 0, x, pull))
-        slope = pull - l1 * signs
-        excess = np.where(x != 0, np.abs(slope), slope * signs) * live / unit
-        gap = max(float(excess.max()), 0.0)
-        stalled = stalled + 1 if best / 2 < gap < 1e-8 else 0
-        best = min(best, gap)
-        if gap < 1e-12 or stalled > 3 or outer == 499:
-            break
-        held = (x != 0) | (live & (l1 == 0))
-        entering = np.flatnonzero(~held & (excess > 1e-12))
-        room = p if is_sparse else max(20, held.sum() // 3)
-        if outer == 0 and x.any():
-            room = 0
-        entering = entering[np.argsort(-excess[entering])[:room]]
-        work = np.concatenate([np.flatnonzero(held), entering])
-        extra = l2[work] + 1e-13 * curvature[work]
-        if is_sparse:
-            columns = design.columns(work)
-            h = sparse.csc_array(columns.T @ columns + sparse.diags_array(extra))
-        else:
-            h = gram.block(work, work) + np.diag(extra)
-        x0, g0, s = x[work], slope[work], (signs * (l1 > 0))[work]
+    l1ⱼ = 0 leaves an entry unpenalised and l1ⱼ = ∞ holds it at zero. Inner products of columns
+    are kept for as long as `problem` lives, so solving it again with other penalties is cheaper.
+    The optimality gap is the largest violation of the optimality conditions, each divided by the
+    lengths of its column and of y. After `MAX_STEPS` passes the answer is returned as it stands.
+    """
+    from sparse_lspi.solvers.dense_descent import DenseDescent
+    from sparse_lspi.solvers.sparse_descent import SparseDescent
 
-        def newton(keep, h=h, x0=x0, g0=g0):  # type: ignore[no-untyped-def]
-            rhs = (g0 + h @ (x0 * ~keep))[keep]
-            z = np.zeros(len(keep))
-            if keep.any():
-                block = h[keep][:, keep]
-                if is_sparse:
-                    lu = splu(block, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-                    z[keep] = x0[keep] + lu.solve(rhs)
-                else:
-                    factor = linalg.cho_factor(block.T, True, True, False)
-                    z[keep] = x0[keep] + linalg.cho_solve(factor, rhs, check_finite=False)
-            return z
-
-        keep = np.ones(len(work), bool)
-        while ((z := newton(keep)) * s < 0).any():  # type: ignore[no-untyped-call]
-            keep &= z * s >= 0
-            steps += 1
-        d = z - x0
-        if not keep.all() and d @ (g0 - h @ d / 2) <= 0:
-            keep[:], here = True, x0.copy()
-            while (wrong := (z := newton(keep)) * s < 0).any():  # type: ignore[no-untyped-call]
-                reach = np.where(wrong, here / np.where(wrong, here - z, 1), np.inf)
-                here += reach.min() * (z - here)
-                keep &= reach > reach.min()
-                steps += 1
-        x[work] = z
+    net = ElasticNet.of(problem, l1, l2)
+    if problem not in _GRAMS:
+        _GRAMS[problem] = Gram(problem.design)
+    gram = _GRAMS[problem]
+    x = np.where(np.isfinite(net.l1), 0.0 if start is None else start, 0.0)
+    descent: DenseDescent | SparseDescent | None = None
+    steps, best, waited = 0, np.inf, 0
+    while True:
+        pull = problem.design.apply_transposed(problem.target - gram.image(x)) - net.l2 * x
+        gap = float(np.max(np.abs(unbalanced(x, pull, net.l1)) / net.units))
+        best, waited = (gap, 0) if gap < best / 2 else (best, waited + 1)
+        stalled = waited >= _PATIENCE and gap <= ACCEPTED_GAP / 100
+        if gap <= TARGET_GAP or stalled or steps == MAX_STEPS:
+            return Solution(x, gap, steps)
+        held = np.count_nonzero((x != 0) | (net.l1 == 0))
+        large = gram.is_sparse and held > max(SPARSE_FROM, len(x) // 12)
+        if large and not isinstance(descent, SparseDescent):
+            descent = SparseDescent(net, problem)
+        descent = descent or DenseDescent(net, gram, x)
+        descent.improve(x, pull)
         steps += 1
-    return Solution(x, gap, steps)

@@ -4,12 +4,9 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
-from sparse_lspi.solvers.operators import Matrix, Operator, Product, Vector, dense
-from sparse_lspi.solvers.solution import Solution
+from sparse_lspi.solvers.operators import SPARSE_FROM, Matrix, Operator, Product, Vector, dense
+from sparse_lspi.solvers.solution import SINGULAR, Solution
 
-_SINGULAR = 1e-13
-"""Singular values below this fraction of the largest are rounding error."""
-_SPARSE_FROM = 400
 _REFINEMENTS = 30
 
 
@@ -22,7 +19,7 @@ def solve_linear(a: Operator, b: Vector, ridge: Vector | float = 0.0) -> Solutio
     diagonal = np.broadcast_to(np.asarray(ridge, dtype=np.float64), b.shape)
     if isinstance(a, Product) and 2 * a.left.shape[1] < len(b):
         x = _solve_low_rank(dense(a.left.whole()), dense(a.right.whole()), b, diagonal)
-    elif sparse.issparse(matrix := a.whole()) and len(b) >= _SPARSE_FROM:
+    elif sparse.issparse(matrix := a.whole()) and len(b) >= SPARSE_FROM:
         x = _solve_sparse(sparse.csc_array(matrix + sparse.diags_array(diagonal)), b)
     else:
         x = _solve_dense(dense(matrix) + np.diag(diagonal), b)
@@ -32,13 +29,13 @@ def solve_linear(a: Operator, b: Vector, ridge: Vector | float = 0.0) -> Solutio
 
 def _solve_dense(matrix: Matrix, b: Vector) -> Vector:
     lu, pivots, info = lapack.dgetrf(matrix)
-    if info == 0 and lapack.dgecon(lu, linalg.norm(matrix, 1))[0] > _SINGULAR:
+    if info == 0 and lapack.dgecon(lu, linalg.norm(matrix, 1))[0] > SINGULAR:
         return np.asarray(lapack.dgetrs(lu, pivots, b)[0])
     return _least_norm(matrix, b)
 
 
 def _least_norm(matrix: Matrix, b: Matrix) -> Vector:
-    return np.asarray(linalg.lstsq(matrix, b, cond=_SINGULAR, lapack_driver="gelsy")[0])
+    return np.asarray(linalg.lstsq(matrix, b, cond=SINGULAR, lapack_driver="gelsy")[0])
 
 
 def _solve_sparse(matrix: Matrix, b: Vector) -> Vector:

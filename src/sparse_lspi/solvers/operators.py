@@ -14,6 +14,8 @@ Index: TypeAlias = NDArray[np.intp]
 Matrix: TypeAlias = Any
 """A two-dimensional numpy array or a scipy sparse array."""
 
+SPARSE_FROM = 400
+"""Below this many unknowns a dense factorisation beats a sparse one."""
 _COLUMNS_AT_ONCE = 256
 
 
@@ -54,7 +56,8 @@ class Operator(ABC):
         """The length of each column."""
         every = np.arange(self.shape[1])
         parts = np.split(every, every[_COLUMNS_AT_ONCE::_COLUMNS_AT_ONCE])
-        return np.sqrt(np.concatenate([squared_column_norms(self.columns(p)) for p in parts]))
+        squares: Vector = np.concatenate([squared_column_norms(self.columns(p)) for p in parts])
+        return np.sqrt(squares)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,16 @@
-"""What every solver returns."""
+"""What every solver returns, and how its distance from optimality is measured."""
 
 from dataclasses import dataclass
+
+import numpy as np
 
 from sparse_lspi.solvers.operators import Vector
 
 ACCEPTED_GAP = 1e-7
 """A solution whose optimality gap is at most this counts as converged."""
+
+SINGULAR = 1e-13
+"""A pivot or singular value this small, relative to its matrix, is rounding error."""
 
 
 @dataclass(frozen=True)
@@ -23,3 +28,11 @@ class Solution:
     @property
     def converged(self) -> bool:
         return self.optimality_gap <= ACCEPTED_GAP
+
+
+def unbalanced(x: Vector, pull: Vector, l1: Vector) -> Vector:
+    """The part of `pull`, a negative gradient, that the ℓ1 penalty does not cancel at x.
+
+    It is zero exactly when pullⱼ = l1ⱼ·sign xⱼ on the support and |pullⱼ| ≤ l1ⱼ off it.
+    """
+    return pull - np.where(x == 0, np.clip(pull, -l1, l1), np.copysign(l1, x))
