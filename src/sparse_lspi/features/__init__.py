@@ -1,0 +1,31 @@
+"""Bases: the ways of turning observations into features."""
+
+from sparse_lspi.features.base import Basis, FeatureMap, Sample
+from sparse_lspi.features.concatenate import Concatenate
+from sparse_lspi.features.dictionary import Dictionary
+from sparse_lspi.features.fourier import Fourier
+from sparse_lspi.features.function import ActionFunction, StateFunction
+from sparse_lspi.features.identity import Identity
+from sparse_lspi.features.polynomial import Polynomial
+from sparse_lspi.features.random_units import RandomFeatures
+from sparse_lspi.features.rbf import RBF, RBFGrid
+from sparse_lspi.features.tabular import Tabular
+from sparse_lspi.features.tiles import TileCoding
+
+__all__ = [
+    "RBF",
+    "ActionFunction",
+    "Basis",
+    "Concatenate",
+    "Dictionary",
+    "FeatureMap",
+    "Fourier",
+    "Identity",
+    "Polynomial",
+    "RBFGrid",
+    "RandomFeatures",
+    "Sample",
+    "StateFunction",
+    "Tabular",
+    "TileCoding",
+]

@@ -1,0 +1,67 @@
+"""The Fourier basis of Konidaris, Osentoski and Thomas (2011)."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.cube import Cube, Geometric
+from sparse_lspi.features.sizes import require_counts, require_dense_fit
+
+
+@dataclass(frozen=True)
+class Fourier(Geometric):
+    """cos(π c·u) for whole numbers c from 0 to `order`, with each coordinate u scaled to [0, 1].
+
+    `interactions` limits how many coordinates one feature depends on; without it there are
+    (order + 1)^d features for d coordinates.
+    """
+
+    order: int = 3
+    interactions: int | None = None
+
+    def __post_init__(self) -> None:
+        require_counts(1, order=self.order, interactions=self.interactions)
+
+    def fit(self, sample: Sample) -> FeatureMap:
+        cube = self.cube(sample)
+        d, order = cube.dimensions, int(self.order)
+        arities = range(1, min(self.interactions or d, d) + 1)
+        size = 1
+        for arity in arities:
+            size += math.comb(d, arity) * order**arity
+            require_dense_fit(self, (order + 1) ** d if len(arities) == d else size, sample)
+        frequencies = np.zeros((size, d))
+        row = 1
+        for arity in arities:
+            block = 1 + np.indices((order,) * arity).reshape(arity, -1).T
+            for group in combinations(range(d), arity):
+                frequencies[row : row + len(block), group] = block
+                row += len(block)
+        return Cosines(cube, frequencies)
+
+
+@dataclass(frozen=True, eq=False)
+class Cosines(FeatureMap):
+    cube: Cube
+    frequencies: Array
+
+    @cached_property
+    def names(self) -> list[str]:
+        sums = (
+            " + ".join(f"{row[j]:.0f}π·{self.cube.labels[j]}" for j in np.flatnonzero(row))
+            for row in self.frequencies
+        )
+        return [f"cos({angle})" if angle else "constant" for angle in sums]
+
+    @property
+    def size(self) -> int:
+        return len(self.frequencies)
+
+    def transform(self, x: Array) -> Array:
+        angles: Array = (np.pi * self.cube.inside(x)) @ self.frequencies.T
+        return np.cos(angles, out=angles)

@@ -1,0 +1,49 @@
+"""Checks on the size of a basis, made before any of it is built."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sparse_lspi.data.limits import require_memory
+from sparse_lspi.features.base import Sample
+
+_FEWEST_USEFUL_ROWS = 1000
+_BYTES_PER_SPARSE_FEATURE = 1000  # Its name, and its entries in the vectors of a few actions.
+_PAST_COUNTING = 10**18
+
+
+def require_counts(least: int, **settings: Any) -> None:
+    """Refuse a setting, or a list of them, that is not whole numbers of at least `least`."""
+    for name, value in settings.items():
+        counts = np.ravel(np.array(value, dtype=object))
+        whole = all(isinstance(count, int | np.integer) and count >= least for count in counts)
+        if value is not None and not (len(counts) and whole):
+            raise ValueError(f"{name} takes whole numbers, {least} or more, not {value!r}")
+
+
+def require_positive(**settings: Any) -> None:
+    """Refuse a setting, or a list of them, that is not positive and finite."""
+    for name, value in settings.items():
+        if not (np.size(value) and all(0 < number < math.inf for number in np.ravel(value))):
+            raise ValueError(f"{name} takes finite numbers above 0, not {value!r}")
+
+
+def require_dense_fit(basis: object, features: int, sample: Sample) -> None:
+    """Refuse dense features when neither their Gram matrix nor a batch of them would fit."""
+    rows = min(features, max(len(sample.x), _FEWEST_USEFUL_ROWS))
+    _require_fit(basis, features, 8 * rows)
+
+
+def require_sparse_fit(basis: object, features: int) -> None:
+    """Refuse sparse features when their weights and names would not fit."""
+    _require_fit(basis, features, _BYTES_PER_SPARSE_FEATURE)
+
+
+def _require_fit(basis: object, features: int, bytes_each: int) -> None:
+    counted = min(features, _PAST_COUNTING)
+    require_memory(
+        counted * bytes_each,
+        f"{type(basis).__name__} with {'over ' * (features > counted)}{counted:,} features",
+        "ask for fewer, or choose fewer columns",
+    )
