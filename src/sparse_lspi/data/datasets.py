@@ -1,0 +1,44 @@
+"""Reading and writing data sets."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from sparse_lspi.data.archive import PathLike, read_archive, reporting_damage, write_archive
+from sparse_lspi.data.dataset import Dataset
+from sparse_lspi.data.minari_reader import from_minari, open_minari
+from sparse_lspi.data.trees import Encoder
+
+__all__ = ["Dataset", "read_dataset", "write_dataset"]
+
+_KIND = "data set"
+_MINARI_ID = re.compile(r"[\w-]+(/[\w-]+)*-v\d+")
+
+
+def write_dataset(path: PathLike, dataset: Dataset) -> None:
+    """Write one file of plain arrays and JSON, atomically."""
+    encoder = Encoder()
+    encoder.encode(dataset)
+    if encoder.foreign:
+        raise ValueError(
+            f"a data set can hold only plain values, arrays and spaces, so {encoder.foreign[0]!r} "
+            f"cannot be stored; leave it out of env_kwargs"
+        )
+    write_archive(path, _KIND, vars(dataset))
+
+
+def read_dataset(source: PathLike | Any) -> Dataset:
+    """Read a file from `write_dataset`, or a local Minari data set by its id, folder or object.
+
+    Nothing is downloaded, and nothing that the data set names is imported or run. The large arrays
+    of our own files stay on disk, memory-mapped.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return from_minari(source)
+    path = Path(source)
+    if path.is_dir() or (not path.exists() and _MINARI_ID.fullmatch(path.as_posix())):
+        return from_minari(open_minari(path))
+    tree = read_archive(path, _KIND)
+    with reporting_damage(path, _KIND):
+        return Dataset(**tree)

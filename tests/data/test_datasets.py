@@ -1,0 +1,160 @@
+import json
+import sys
+
+import gymnasium
+import minari
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete
+from minari.data_collector import EpisodeBuffer
+
+from sparse_lspi.data import archive
+from sparse_lspi.data.datasets import Dataset, read_dataset, write_dataset
+from sparse_lspi.data.transitions import Transitions
+
+SPACES = Box(-np.inf, np.inf, (3,)), Discrete(2, start=1)
+
+
+@pytest.fixture
+def batch():
+    rng = np.random.default_rng(0)
+    seen = rng.normal(size=(101, 3)).astype(np.float32)
+    flags = rng.random((6, 100)) < 0.5
+    actions, rewards = rng.integers(1, 3, 100), rng.normal(size=100)
+    return Transitions(seen[:-1], actions, rewards, seen[1:], *flags[:2], flags[2:4].T, flags[4:].T)
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    return tmp_path
+
+
+def log(name, lengths=(4, 3), info_from_reset=True):
+    """Publishes random episodes as the local Minari data set logs/random-v0."""
+    env, buffers, episodes = gymnasium.make(name), [], []
+    env.action_space.seed(0)
+    for seed, length in enumerate(lengths):
+        first, info = env.reset(seed=seed)
+        actions = [env.action_space.sample() for _ in range(length)]
+        seen, rewards, terminated, truncated, infos = zip(*map(env.step, actions), strict=True)
+        seen, infos = [first, *seen], [info] * info_from_reset + list(infos)
+        episodes.append((seen, infos))
+        buffers.append(
+            EpisodeBuffer(
+                observations=tuple(np.array(seen).T) if isinstance(first, tuple) else seen,
+                actions=actions,
+                rewards=list(rewards),
+                terminations=list(terminated),
+                truncations=list(truncated),
+                infos={key: [each[key] for each in infos] for key in info} or None,
+            )
+        )
+    credits = ("algorithm_name", "author", "author_email", "code_permalink", "description")
+    minari.create_dataset_from_buffers(
+        "logs/random-v0", buffers, env, eval_env=env, **dict.fromkeys(credits, "test")
+    )
+    return episodes
+
+
+def edit_metadata(store, change):
+    path = store / "logs/random-v0/data/metadata.json"
+    metadata = json.loads(path.read_text())
+    change(metadata)
+    path.write_text(json.dumps(metadata))
+
+
+def test_a_file_gives_back_what_was_written(tmp_path, batch):
+    path = tmp_path / "mes données.npz"
+    write_dataset(path, Dataset(batch, *SPACES, "never_imported:Env-v0", {"size": [2, 3]}))
+    read = read_dataset(str(path))
+    np.testing.assert_equal(vars(read.transitions), vars(batch))
+    assert (read.observation_space, read.action_space) == SPACES
+    assert (read.env, read.env_kwargs) == ("never_imported:Env-v0", {"size": [2, 3]})
+
+
+def test_large_arrays_stay_on_disk(tmp_path, batch, monkeypatch):
+    monkeypatch.setattr(archive, "_MAPPED_FROM_BYTES", batch.observations.nbytes)
+    write_dataset(tmp_path / "big.npz", Dataset(batch, *SPACES))
+    read = read_dataset(tmp_path / "big.npz").transitions
+    assert isinstance(read[10:20].next_observations, np.memmap)
+    np.testing.assert_equal(vars(read), vars(batch))
+
+
+def test_what_is_not_a_data_set_is_refused(tmp_path, batch):
+    with pytest.raises(ValueError, match="rows of shape"):
+        Dataset(batch, Discrete(3), Discrete(2))
+    with pytest.raises(TypeError, match="the environment's name"):
+        Dataset(batch, *SPACES, gymnasium.make("CartPole-v1"))
+    with pytest.raises(ValueError, match="cannot be stored"):
+        write_dataset(tmp_path / "a.npz", Dataset(batch, *SPACES, "Env-v0", {"reward": abs}))
+    with pytest.raises(FileNotFoundError):
+        read_dataset(tmp_path / "a.npz")
+    archive.write_archive(tmp_path / "a.npz", "data set", {"transitions": 3})
+    with pytest.raises(ValueError, match=r"a\.npz is damaged"):
+        read_dataset(tmp_path / "a.npz")
+    with pytest.raises(TypeError, match="not Transitions"):
+        read_dataset(batch)
+
+
+def test_minari_episodes_become_transitions(store):
+    (first, _), (second, _) = log("CartPole-v1")
+    for source in (
+        "logs/random-v0",
+        store / "logs/random-v0",
+        minari.load_dataset("logs/random-v0"),
+    ):
+        read = read_dataset(source)
+        batch = read.transitions
+        np.testing.assert_array_equal(batch.observations, first[:-1] + second[:-1])
+        np.testing.assert_array_equal(batch.next_observations, first[1:] + second[1:])
+        assert np.flatnonzero(batch.truncated).tolist() == [3, 6]
+        assert batch.action_masks is None
+        assert (read.env, read.env_kwargs) == ("CartPole-v1", {"max_episode_steps": 500})
+
+
+def test_minari_tuples_are_flattened(store):
+    episodes = log("Blackjack-v1", lengths=(1, 1))
+    batch = read_dataset("logs/random-v0").transitions
+    np.testing.assert_array_equal(batch.observations, [seen[0] for seen, _ in episodes])
+
+
+@pytest.mark.parametrize("info_from_reset", [True, False])
+def test_minari_masks_line_up_with_their_states(store, info_from_reset):
+    log("Taxi-v4", lengths=[30], info_from_reset=info_from_reset)
+    batch = read_dataset("logs/random-v0").transitions
+    legal = np.vectorize(gymnasium.make("Taxi-v4").unwrapped.action_mask, signature="()->(n)")
+    np.testing.assert_array_equal(batch.next_action_masks, legal(batch.next_observations))
+    np.testing.assert_array_equal(batch.action_masks[1:], legal(batch.observations[1:]))
+
+
+def test_minari_never_imports_what_a_data_set_names(store, monkeypatch):
+    log("CartPole-v1")
+    (store / "named_by_the_data.py").write_text("from gymnasium.envs.classic_control import *")
+    monkeypatch.syspath_prepend(store)
+
+    def rename(metadata):
+        spec = json.loads(metadata["env_spec"]) | {"entry_point": "named_by_the_data:CartPoleEnv"}
+        metadata["env_spec"] = json.dumps(spec)
+
+    edit_metadata(store, rename)
+    assert len(read_dataset("logs/random-v0").transitions) == 7
+    edit_metadata(store, lambda metadata: metadata.pop("action_space"))
+    with pytest.raises(ValueError, match="does not record its spaces"):
+        read_dataset("logs/random-v0")
+    assert "named_by_the_data" not in sys.modules
+
+
+def test_minari_failures_are_explained(store, monkeypatch):
+    with pytest.raises(ValueError, match="minari download logs/random-v0"):
+        read_dataset("logs/random-v0")
+    log("CartPole-v1")
+    (store / "logs/random-v0/data/main_data.hdf5").write_bytes(b"cut short")
+    with pytest.raises(ValueError, match="logs/random-v0: it is damaged"):
+        read_dataset("logs/random-v0")
+    edit_metadata(store, lambda metadata: metadata.update(total_steps=10**12))
+    with pytest.raises(ValueError, match="GB of memory"):
+        read_dataset("logs/random-v0")
+    monkeypatch.setitem(sys.modules, "minari", None)
+    with pytest.raises(ValueError, match=r"pip install 'sparse-lspi\[minari\]'"):
+        read_dataset("logs/random-v0")
