@@ -1,0 +1,49 @@
+"""Control by least-squares policy iteration, with an ℓ1-penalised projected Bellman residual."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sparse_lspi import envs  # Registers the package's environments with Gymnasium.
+
+if TYPE_CHECKING:
+    from sparse_lspi.agent.evaluation import evaluate
+    from sparse_lspi.agent.lspi import LSPI
+    from sparse_lspi.agent.off_policy import estimate_value
+    from sparse_lspi.agent.settings import Iteration, Schedule
+    from sparse_lspi.bellman.system import BellmanSystem
+    from sparse_lspi.data.collection import collect
+    from sparse_lspi.data.transitions import Transitions
+
+__all__ = [
+    "LSPI",
+    "BellmanSystem",
+    "Iteration",
+    "Schedule",
+    "Transitions",
+    "collect",
+    "envs",
+    "estimate_value",
+    "evaluate",
+]
+
+# Imported on first use, since scipy alone takes longer to load than all of Gymnasium.
+_HOMES = {
+    "LSPI": "agent.lspi",
+    "BellmanSystem": "bellman.system",
+    "Iteration": "agent.settings",
+    "Schedule": "agent.settings",
+    "Transitions": "data.transitions",
+    "collect": "data.collection",
+    "estimate_value": "agent.off_policy",
+    "evaluate": "agent.evaluation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

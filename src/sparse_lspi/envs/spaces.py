@@ -11,7 +11,12 @@ class NamedBox(Box):
     """A `Box` whose last axis has names, which then appear in the names of features."""
 
     def __init__(
-        self, low: Any, high: Any, shape: Sequence[int], names: Sequence[str], dtype: Any = np.float32
+        self,
+        low: Any,
+        high: Any,
+        shape: Sequence[int],
+        names: Sequence[str],
+        dtype: Any = np.float32,
     ) -> None:
         super().__init__(low, high, tuple(shape), dtype)
         if len(names) != self.shape[-1]:
@@ -26,7 +31,12 @@ class ActionRows(NamedBox):
     """
 
     def __init__(
-        self, low: Any, high: Any, shape: Sequence[int], names: Sequence[str], dtype: Any = np.float32
+        self,
+        low: Any,
+        high: Any,
+        shape: Sequence[int],
+        names: Sequence[str],
+        dtype: Any = np.float32,
     ) -> None:
         if len(shape) != 2:
             raise ValueError(f"ActionRows needs the shape (actions, columns), not {tuple(shape)}")

@@ -1,0 +1,349 @@
+"""The agent: least-squares policy iteration on a fixed batch or in an environment."""
+
+import secrets
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from sparse_lspi.agent.exploration import rewards_say_nothing
+from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
+from sparse_lspi.agent.learning import Learner, Progress, Round
+from sparse_lspi.agent.policy import GreedyPolicy
+from sparse_lspi.agent.problem import Problem
+from sparse_lspi.agent.selected import SelectedFeature, selected_features
+from sparse_lspi.agent.settings import Iteration, Schedule
+from sparse_lspi.agent.storage import Stored, read_agent, write_agent
+from sparse_lspi.agent.threads import threads_for
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.data.actions import GRID, Actions
+from sparse_lspi.data.archive import PathLike
+from sparse_lspi.data.environments import AnyEnv, EnvSource, needs_import
+from sparse_lspi.data.interface import open_env, spaces_of
+from sparse_lspi.data.spaces import Array, Coordinates, Space, flatten, stack_parts
+from sparse_lspi.data.transitions import Transitions, require_finite
+from sparse_lspi.data.trees import Missing, find_missing
+from sparse_lspi.evaluators.base import Evaluator
+from sparse_lspi.evaluators.catalogue import named
+from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.base import Basis
+from sparse_lspi.features.function import as_basis
+
+GAMMA = 0.99
+STEPS, BULK_STEPS = 30_000, 500_000
+
+
+class LSPI:
+    """Control by least-squares policy iteration.
+
+    `env` is an id, `module:Env-v0`, `path/to/file.py:Class`, an environment, a factory or a vector
+    environment; `env_kwargs` go to its constructor. `features` is a basis, or a function φ(s) or
+    φ(s, a). `evaluator` is an evaluator or its name. A setting left at None is chosen from the
+    spaces and the data. `action_grid` is the number of points per dimension of a `Box` action.
+    """
+
+    _env: AnyEnv | None
+    _greedy: GreedyPolicy | None
+
+    def __init__(
+        self,
+        env: EnvSource,
+        features: Basis | Callable[..., Any] | None = None,
+        evaluator: Evaluator | str | None = None,
+        gamma: float = GAMMA,
+        iteration: Iteration | None = None,
+        seed: int | None = None,
+        *,
+        schedule: Schedule | None = None,
+        action_grid: int = GRID,
+        env_kwargs: Mapping[str, Any] | None = None,
+    ) -> None:
+        opened = open_env(env, **(env_kwargs or {}))
+        settings = features, evaluator, gamma, iteration, seed, schedule, action_grid
+        observation_space, action_space = spaces_of(opened)
+        problem = _problem(observation_space, action_space, *settings)
+        self._restore(Stored(problem, Progress(), *_describe(env, opened, env_kwargs)), opened)
+
+    @classmethod
+    def from_spaces(
+        cls,
+        observation_space: Space,
+        action_space: Space,
+        features: Basis | Callable[..., Any] | None = None,
+        evaluator: Evaluator | str | None = None,
+        gamma: float = GAMMA,
+        iteration: Iteration | None = None,
+        seed: int | None = None,
+        *,
+        action_grid: int = GRID,
+    ) -> Self:
+        """An agent with no environment, to `fit` on logged data."""
+        settings = features, evaluator, gamma, iteration, seed, None, action_grid
+        problem = _problem(observation_space, action_space, *settings)
+        return cls.__new__(cls)._restore(Stored(problem, Progress(), None, {}), None)
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        env: EnvSource | None = None,
+        features: Basis | Callable[..., Any] | None = None,
+        evaluator: Evaluator | None = None,
+    ) -> Self:
+        """An agent or a checkpoint. No code is run or imported on the file's word.
+
+        So pass your own `features` again if it used them and, to go on learning, your own
+        `evaluator`, and any `env` that is not a registered id.
+        """
+        stored = read_agent(path, None if features is None else as_basis(features), evaluator)
+        agent = cls.__new__(cls)._restore(stored, None)
+        if env is not None:
+            same = isinstance(env, str) and env == stored.env_source
+            agent._env = open_env(env, **(agent._usable_kwargs() if same else {}))
+            agent.require_spaces(*spaces_of(agent._env))
+            if not same:
+                agent.env_source, agent.env_kwargs = _describe(env, agent._env, None)
+        return agent
+
+    def save(self, path: PathLike) -> None:
+        """Write what the agent needs to act, with its settings and records, atomically."""
+        self._write(path, replace(self._progress, chosen=self._chosen, latest=None, batches=[]))
+
+    def save_checkpoint(self, path: PathLike) -> None:
+        """As `save`, with the transitions too, so that `learn` can go on after `load`."""
+        self._write(path, self._progress)
+
+    def fit(self, batch: Transitions) -> Self:
+        """Learn afresh from a fixed batch, whatever policy collected it."""
+        self._require_own_code()
+        self.problem.check(batch)
+        progress = Progress(batches=[batch], steps=self.steps)
+        layout = self.problem.place_features([batch])
+        with threads_for(layout):
+            loop = PolicyIteration(self.problem, layout, [batch], progress.history)
+            progress.stop_reason = loop.run(self.problem.iteration.max_iterations)
+        progress.chosen = progress.latest = loop.iterate
+        self._progress = progress
+        self._warn_of_flat_rewards()
+        return self
+
+    def learn(
+        self, steps: int | None = None, callback: Callable[["LSPI", Round], Any] | None = None
+    ) -> Self:
+        """Take at most `steps` more steps in the environment (`default_steps` if None).
+
+        `callback(agent, round)` runs after each round, and ends learning by returning False. If
+        Ctrl-C or the environment raises, the agent keeps its best policy and its data so far.
+        """
+        self._require_own_code()
+        steps = self.default_steps if steps is None else steps
+        if steps != int(steps):
+            raise ValueError(f"steps must be a whole number, not {steps}")
+        self._progress.stop_reason = "interrupted"
+        learner = Learner(self.problem, self.env, self._progress)
+        for record in learner.rounds(int(steps)):
+            if callback is not None and callback(self, record) in (False,):
+                self._progress.stop_reason = "callback"
+                break
+        self._warn_of_flat_rewards()
+        return self
+
+    def act(self, observation: Any, mask: Any = None) -> Any:
+        """The greedy action among those that `mask` allows, in the environment's own space."""
+        return self._policy.act(observation, mask)
+
+    def act_many(self, observations: Array, masks: Array | None = None) -> Array:
+        """`act` for a stack of observations, flat as in `Transitions`."""
+        self.problem.coordinates.check(observations, "observations")
+        return self._policy.act_many(
+            observations, None if masks is None else self.actions.mask(masks)
+        )
+
+    def q_values(self, observation: Any, mask: Any = None) -> Array:
+        """Each action's estimated discounted return. Give `mask` where some are illegal."""
+        x = self.problem.coordinates.flatten(observation)[None]
+        require_finite(x, "the observation")
+        legal = None if mask is None else self.actions.mask(mask)[None]
+        return np.asarray(self._chosen.q.q_values(x, legal)[0])
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[Array, Any]:
+        """Stable-Baselines3's call, for one observation or a stack. The action is always greedy."""
+        if not self.problem.coordinates.is_stacked(observation):
+            return np.asarray(self.act(observation, action_masks)), state
+        rows = observation
+        if isinstance(observation, list):
+            rows = np.array([flatten(one) for one in observation])
+        return self.act_many(stack_parts(rows), action_masks), state
+
+    def selected_features(self) -> list[SelectedFeature]:
+        """The nonzero weights by readable name, the most important first."""
+        return selected_features(self._chosen, self.actions)
+
+    def system(self, batch: Transitions | None = None) -> BellmanSystem:
+        """The Bellman system of the agent's policy, as its evaluator would next be given it."""
+        batches = self._progress.batches if batch is None else [batch]
+        if not batches:
+            raise ValueError("this agent holds no transitions; pass a batch, or load a checkpoint")
+        self.problem.check(batches[0])
+        return PolicyIteration(
+            self.problem, self._chosen.q.layout, batches, [], self._chosen
+        ).system()
+
+    def require_spaces(self, observation_space: Space, action_space: Space) -> None:
+        """Refuse an environment that this agent cannot act in."""
+        own, other = self.problem.coordinates, Coordinates.of(observation_space)
+        table = Actions(action_space, self.actions.grid).table
+        if (own.size, own.width) != (other.size, other.width) or not np.array_equal(
+            table, self.actions.table
+        ):
+            raise ValueError(
+                f"the agent was made for the spaces {own.space} and {self.actions.space}, "
+                f"but the environment has {observation_space} and {action_space}"
+            )
+
+    @property
+    def env(self) -> AnyEnv:
+        """The environment. A loaded agent makes it when first asked, if that imports nothing."""
+        if self._env is None:
+            if self.env_source is None or needs_import(self.env_source):
+                named_as = f" (it was trained on {self.env_source})" if self.env_source else ""
+                raise ValueError(
+                    f"this agent has no environment{named_as}; name one, as in "
+                    "LSPI.load(path, env=...) or with --env"
+                )
+            self._env = open_env(self.env_source, **self._usable_kwargs())
+        return self._env
+
+    @property
+    def default_steps(self) -> int:
+        return BULK_STEPS if hasattr(self.env, "bulk") else STEPS
+
+    @property
+    def actions(self) -> Actions:
+        return self.problem.actions
+
+    @property
+    def weights(self) -> Array:
+        """The weights of the scores: one row per action, or one row that all actions share."""
+        return self._chosen.q.weights.reshape(self._chosen.q.layout.blocks, -1)
+
+    @property
+    def fitted(self) -> bool:
+        return self._progress.chosen is not None
+
+    @property
+    def history(self) -> list[Solve]:
+        """One record per call of the evaluator."""
+        return self._progress.history
+
+    @property
+    def rounds(self) -> list[Round]:
+        """One record per round of `learn`."""
+        return self._progress.rounds
+
+    @property
+    def steps(self) -> int:
+        """Every `env.step` that learning has made."""
+        return self._progress.steps
+
+    @property
+    def stop_reason(self) -> str | None:
+        """After `fit`: converged, policy cycle or iteration limit. After `learn`: step budget,
+        callback or interrupted."""
+        return self._progress.stop_reason
+
+    @property
+    def batch(self) -> Transitions | None:
+        """The transitions that the agent holds."""
+        return Transitions.concatenate(self._progress.batches) if self._progress.batches else None
+
+    @property
+    def _chosen(self) -> Iterate:
+        if self._progress.chosen is None:
+            raise ValueError("this agent has no policy yet; call learn or fit first")
+        return self._progress.chosen
+
+    @property
+    def _policy(self) -> GreedyPolicy:
+        if self._greedy is None or self._greedy.q is not self._chosen.q:
+            self._greedy = GreedyPolicy(self._chosen.q, self.problem.coordinates, self.actions)
+        return self._greedy
+
+    def _restore(self, stored: Stored, env: AnyEnv | None) -> Self:
+        self.problem, self._progress = stored.problem, stored.progress
+        self.env_source, self.env_kwargs = stored.env_source, stored.env_kwargs
+        self._env, self._greedy = env, None
+        return self
+
+    def _write(self, path: PathLike, progress: Progress) -> None:
+        write_agent(path, Stored(self.problem, progress, self.env_source, self.env_kwargs))
+
+    def _usable_kwargs(self) -> dict[str, Any]:
+        if missing := find_missing(self.env_kwargs):
+            raise ValueError(
+                f"the environment was made with your own {missing.name}; pass it built"
+            )
+        return self.env_kwargs
+
+    def _require_own_code(self) -> None:
+        for name in ("features", "evaluator"):
+            if isinstance(part := getattr(self.problem, name), Missing):
+                raise ValueError(f"to go on learning, load with {name}= your own {part.name}")
+
+    def _warn_of_flat_rewards(self) -> None:
+        if rewards_say_nothing(self._progress.batches, self.actions):
+            warnings.warn(
+                "the reward never varies from state to state in these transitions, and no episode "
+                "terminates in a way that matters, so the policy has learned nothing about states; "
+                "collect more, or more varied, data",
+                stacklevel=3,
+            )
+
+
+def _problem(
+    observation_space: Space,
+    action_space: Space,
+    features: Any,
+    evaluator: Any,
+    gamma: float,
+    iteration: Iteration | None,
+    seed: int | None,
+    schedule: Schedule | None,
+    action_grid: int,
+) -> Problem:
+    if evaluator is None or isinstance(evaluator, str):
+        evaluator = named(evaluator or "l1-pbr")
+    if isinstance(evaluator, type) or not isinstance(evaluator, Evaluator):
+        raise TypeError(f"evaluator must be a name or an object with a solve method: {evaluator!r}")
+    return Problem(
+        observation_space,
+        action_space,
+        action_grid,
+        Automatic() if features is None else as_basis(features),
+        evaluator,
+        gamma,
+        iteration or Iteration(),
+        schedule,
+        secrets.randbits(31) if seed is None else seed,
+    )
+
+
+def _describe(
+    source: EnvSource, env: AnyEnv, kwargs: Mapping[str, Any] | None
+) -> tuple[str | None, dict[str, Any]]:
+    """The name and arguments that make this environment again, where there are such."""
+    if isinstance(source, str):
+        return source, dict(kwargs or {})
+    spec = getattr(source, "spec", None)
+    if spec is None or spec.additional_wrappers:
+        return None, {}
+    return spec.id, {**spec.kwargs, "max_episode_steps": spec.max_episode_steps}

@@ -1,0 +1,95 @@
+"""How an agent iterates, and how it collects."""
+
+from dataclasses import dataclass
+
+
+def _require_share(**settings: float | None) -> None:
+    for name, value in settings.items():
+        if value is not None and not 0 <= value < 1:
+            raise ValueError(f"{name} must be at least 0 and below 1, not {value}")
+
+
+def _require_count(**settings: int | None) -> None:
+    for name, value in settings.items():
+        if value is not None and (value < 1 or value != int(value)):
+            raise ValueError(f"{name} must be a whole number, 1 or more, not {value}")
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """The policy-iteration loop. None leaves a setting to the agent.
+
+    damping: the share of the next state's value that is taken from the previous iterate
+        (λ-policy iteration; Thiery & Scherrer 2010). 1 gives fitted Q-iteration.
+    gap: widens the margin between actions by 1/(1 − gap) (advantage learning).
+    clip: never bootstraps from a value that the rewards seen cannot produce, and never prefers an
+        action for which there are no data.
+    standardise: gives the evaluator standardised variables, with the intercept unpenalised and
+        what the actions share split from how they differ.
+    ridge: regularises the projection, relative to each feature's variance.
+    max_iterations: the most solves in one `fit`.
+    """
+
+    damping: float | None = None
+    gap: float | None = None
+    clip: bool = True
+    standardise: bool = True
+    ridge: float | None = None
+    max_iterations: int = 100
+
+    def __post_init__(self) -> None:
+        if self.damping is not None and not 0 <= self.damping <= 1:
+            raise ValueError(f"damping must lie between 0 and 1, not {self.damping}")
+        if self.ridge is not None and not 0 <= self.ridge < float("inf"):
+            raise ValueError(f"ridge must be a finite number, 0 or more, not {self.ridge}")
+        _require_share(gap=self.gap)
+        _require_count(max_iterations=self.max_iterations)
+
+    @classmethod
+    def textbook(cls, max_iterations: int = 20) -> "Iteration":
+        """Lagoudakis & Parr's loop, on the features exactly as given."""
+        return cls(0.0, 0.0, False, False, 0.0, max_iterations)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How `learn` alternates between collecting and iterating.
+
+    first_round: steps of random play before the first fit, and the least in any later round.
+    growth: each round adds this share of the steps taken so far,
+    largest_round: but no more than this.
+    window: keeps only the rounds that hold the latest `window` transitions.
+    iterations: policy iterations after each round.
+    exploration: the share of steps that take a random action.
+    averaging: the weights played are a running average that keeps this share from round to round.
+    checking: the share of the budget spent at the end on choosing among the late policies.
+    refit: whether the basis is placed anew each time the steps double.
+    lanes: how many episodes run at once, where the environment offers bulk play.
+    """
+
+    first_round: int = 500
+    growth: float = 0.15
+    largest_round: int | None = None
+    window: int | None = None
+    iterations: int = 4
+    exploration: float = 0.2
+    averaging: float = 0.0
+    checking: float = 0.0
+    refit: bool = True
+    lanes: int = 256
+
+    def __post_init__(self) -> None:
+        _require_count(
+            first_round=self.first_round,
+            largest_round=self.largest_round,
+            window=self.window,
+            iterations=self.iterations,
+            lanes=self.lanes,
+        )
+        _require_share(averaging=self.averaging, checking=self.checking)
+        if not (0 <= self.exploration <= 1 and 0 <= self.growth < float("inf")):
+            raise ValueError("exploration must lie between 0 and 1, and growth must be 0 or more")
+
+    def round_size(self, steps_taken: int) -> int:
+        size = max(self.first_round, int(self.growth * steps_taken))
+        return min(size, self.largest_round or size)

@@ -1,0 +1,70 @@
+"""Each feature's mean and spread over the batch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sparse_lspi.bellman.sums import Side
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.solvers.operators import Vector
+
+_CONSTANT_BELOW = 1e-12  # Variance, as a share of the mean square, that is only rounding.
+_INTERCEPT_RIDGE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Sums of the features and of their squares by block, over the number of samples."""
+
+    totals: Array
+    squares: Array
+    peaks: Vector | None
+    """The largest size of each feature, for sparse features."""
+    centre: bool
+    """Whether features may be centred, which sparse sums would not survive."""
+
+    @cached_property
+    def intercept(self) -> int | None:
+        """The first feature that is constant and not zero."""
+        mean, square = self.totals.sum(axis=0), self.squares.sum(axis=0)
+        found = np.flatnonzero((square > 0) & (square - mean**2 <= _CONSTANT_BELOW * square))
+        return int(found[0]) if len(found) and self.centre else None
+
+    @cached_property
+    def mean(self) -> Vector:
+        """What centring subtracts: nothing without an intercept, nor from the intercept."""
+        mean = self.totals.sum(axis=0) * (self.intercept is not None)
+        if self.intercept is not None:
+            mean[self.intercept] = 0.0
+        return np.asarray(mean)
+
+    @cached_property
+    def variance(self) -> Vector:
+        """The mean square after centring; exactly 0 for a feature that then vanishes."""
+        square = self.squares.sum(axis=0)
+        variance = square - self.mean**2
+        return np.where(variance > _CONSTANT_BELOW * square, variance, 0.0)
+
+    @cached_property
+    def scale(self) -> Vector:
+        """Each feature's unit. Sparse ones use their peak, so that rare ones are not inflated."""
+        spread = np.sqrt(self.variance)
+        return spread if self.peaks is None else np.maximum(self.peaks, spread) * (spread > 0)
+
+    def ridge(self, relative: float) -> Vector:
+        """The projection's ridge for every weight: `relative` on standardised features."""
+        square = self.squares.sum(axis=0)
+        unit = np.where(self.variance > 0, self.variance, np.where(square > 0, square, 1.0))
+        if self.intercept is not None:
+            unit[self.intercept] *= _INTERCEPT_RIDGE
+        return np.tile(relative * unit, len(self.totals))
+
+
+def squared_totals(side: Side) -> Vector:
+    """The diagonal of Σφφᵀ for dense features, without the rest of it."""
+    everything = np.arange(len(side.actions))
+    by_block = np.zeros((side.segment.layout.blocks, len(everything)))
+    by_block[side.blocks(everything), everything] = side.weights(everything)
+    rows = side.table.rows(slice(None), side.actions)
+    return np.asarray(np.einsum("ai,ij,ij->aj", by_block, rows, rows)).ravel()

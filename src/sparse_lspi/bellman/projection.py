@@ -1,0 +1,184 @@
+"""The cached projection: what every policy's Bellman system on one batch has in common.
+
+M, its factor and b do not depend on the policy, and are computed once per batch. B = ΦᵀDΦ′ depends
+on it only through each transition's next action, so a new policy costs products over just the
+transitions whose action changed. Transitions can be added and dropped while the features stay.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from sparse_lspi.bellman.equations import Equations, MomentEquations, Samples
+from sparse_lspi.bellman.moments import Moments, squared_totals
+from sparse_lspi.bellman.segment import NOWHERE, Segment
+from sparse_lspi.bellman.sums import BlockSums, Side, SparseSums, Sums
+from sparse_lspi.bellman.variables import Variables
+from sparse_lspi.bellman.whiteners import whitener
+from sparse_lspi.bellman.wide import WideEquations, wide_whitener
+from sparse_lspi.data.limits import require_memory
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.data.transitions import Transitions, require_finite
+from sparse_lspi.features.layout import Layout, Table
+from sparse_lspi.solvers.operators import Matrix, Vector
+
+Rule: TypeAlias = Callable[[Segment, Table, Table], tuple[Array, Vector]]
+"""Gives a segment's next actions and targets, from the features of its states and next states."""
+
+SEGMENT_BYTES = 2**28
+CACHE_BYTES = 3 * 2**29
+"""Features are kept up to this many bytes; those of further segments are computed at each visit."""
+
+_LEAST_WIDE = 1000
+_MOST_DENSE = 4000
+"""Sparse features with more weights per block keep their sums sparse, unless those fill anyway."""
+_DENSE_MATRICES = 4  # B, A, the whitened design and the solver's Gram matrix.
+
+
+class Projection:
+    """The sums over a batch, kept up to date as the policy and the batch change.
+
+    `example` is any part of the batch and `n_samples` the size it is expected to have: together
+    they decide how the sums are held. `ridge` is relative to each feature's variance, and may
+    depend on the number of samples and of weights.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        example: Transitions,
+        n_samples: int,
+        ridge: Callable[[int, int], float] = lambda n, p: 0.0,
+    ) -> None:
+        self.layout, self._ridge = layout, ridge
+        self.size = layout.blocks * layout.features.size
+        self.segments: list[Segment] = []
+        self.factorisations = 0
+        head = example[:: max(1, len(example) // 16)]
+        table = layout.table(head.observations)
+        rows = table.rows(slice(None), np.zeros(len(head), dtype=int))
+        self.sparse = bool(sparse.issparse(rows))
+        self.one_hot = self.sparse and bool((np.diff(rows.indptr) == 1).all())
+        self._row_bytes = max(_bytes(table.matrix), _bytes(rows)) / len(head)
+        self._new_sums = self._choose_sums(rows, n_samples)
+        self._sums = self._new_sums() if self._new_sums else None
+        self._totals, self._squares, self._b = np.zeros((3, self.size))
+        self._peaks = np.zeros(layout.features.size)
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.segments))
+
+    @property
+    def wide(self) -> bool:
+        """Whether the work is done in the samples' dimension, which suits only a small batch."""
+        return self._sums is None
+
+    def append(self, batch: Transitions, actions: Array, weights: Vector | None = None) -> None:
+        """Add transitions, with their actions numbered from 0."""
+        step = max(1, int(SEGMENT_BYTES / self._row_bytes))
+        for start in range(0, len(batch), step):
+            rows = slice(start, start + step)
+            part = None if weights is None else weights[rows]
+            segment = Segment(batch[rows], actions[rows], self.layout, part)
+            tables = segment.tables()
+            for table in tables:
+                values = table.matrix.data if sparse.issparse(table.matrix) else table.matrix
+                require_finite(values, "the matrix of features")
+            if 2 * (self.count + len(segment)) * self._row_bytes <= CACHE_BYTES:
+                segment.kept = tables
+            self.segments.append(segment)
+            self._add(segment, tables[0], 1.0)
+
+    def drop_oldest(self, count: int) -> None:
+        """Forget the first `count` transitions, which must end where an appended batch ended."""
+        while count > 0:
+            segment = self.segments.pop(0)
+            tables = segment.tables()
+            self._record(segment, *tables, np.full(len(segment), NOWHERE))
+            self._add(segment, tables[0], -1.0)
+            count -= len(segment)
+
+    def equations(self, rule: Rule, discount: float) -> tuple[Equations, int]:
+        """The system of the policy that `rule` describes, and how many next actions changed."""
+        shift, changed = np.zeros(self.size), 0
+        for segment in self.segments:
+            here, there = segment.tables()
+            follow, segment.targets = rule(segment, here, there)
+            changed += int(np.count_nonzero(follow != segment.follow))
+            self._record(segment, here, there, follow)
+            if segment.targets is not segment.batch.rewards:
+                extra = segment.targets - segment.batch.rewards
+                shift += Side(segment, here, segment.actions).total(extra)
+        n, samples = self.count, self._samples(discount)
+        if self._sums is None or self._new_sums is None:
+            return WideEquations(samples, self.size, self._squares / n, self._white), changed
+        a, b = self._sums.combine(1 / n, -discount / n), (self._b + shift) / n
+        return MomentEquations(samples, a, b, self._m(), self._white, self._new_sums), changed
+
+    def _choose_sums(self, rows: Matrix, n_samples: int) -> Callable[[], Sums] | None:
+        blocks, size = self.layout.blocks, self.layout.features.size
+        if self.sparse:
+            active = rows.nnz / rows.shape[0]
+            if self.one_hot or (self.size > _MOST_DENSE and active**2 < self.size / 8):
+                return partial(SparseSums, blocks, size)
+        wide = not self.sparse and self.size > max(_LEAST_WIDE, 1.5 * n_samples)
+        require_memory(
+            8.0 * self.size * (n_samples if wide else self.size) * _DENSE_MATRICES / 2,
+            f"a system of {self.size:,} weights ({size:,} features in {blocks} blocks)",
+            "use fewer features, or sparse ones",
+        )
+        return None if wide else partial(BlockSums, blocks, size)
+
+    def _add(self, segment: Segment, here: Table, sign: float) -> None:
+        side = Side(segment, here, segment.actions)
+        self._totals += sign * side.total(np.ones(len(segment)))
+        self._b += sign * side.total(segment.batch.rewards)
+        if self._sums is None:
+            self._squares += sign * squared_totals(side)
+        else:
+            self._sums.add_squares(side, sign)
+            self._squares = self._sums.diagonal()
+        if self.sparse:
+            rows = side.rows(np.arange(0, len(segment), 1 + len(segment) // 5000))
+            np.maximum.at(self._peaks, rows.indices, np.abs(rows.data))
+        self._reset_caches()
+
+    def _reset_caches(self) -> None:
+        """Each cache holds this batch's values, so earlier systems keep seeing theirs."""
+        n, samples, sums = max(1, self.count), self._samples(0.0), self._sums
+        shape = self.layout.blocks, -1
+        self.moments = moments = Moments(
+            self._totals.reshape(shape) / n,
+            self._squares.reshape(shape) / n,
+            self._peaks.copy() if self.sparse else None,
+            centre=not isinstance(sums, SparseSums),
+        )
+        self.standardised = cache(partial(Variables.standardised, moments))
+        self._m = m = cache(lambda: None if sums is None else sums.squares / n)
+
+        def factorise() -> Any:
+            self.factorisations += 1
+            ridge = moments.ridge(self._ridge(n, self.size))
+            if sums is None:
+                return wide_whitener(samples, moments.squares.ravel(), ridge)
+            return whitener(m(), ridge)
+
+        self._white = cache(factorise)
+
+    def _record(self, segment: Segment, here: Table, there: Table, follow: Array) -> None:
+        if self._sums is not None:
+            old, new = Side(segment, there, segment.follow), Side(segment, there, follow)
+            self._sums.move(Side(segment, here, segment.actions), old, new)
+        segment.follow = follow
+
+    def _samples(self, discount: float) -> Samples:
+        parts = [(segment, segment.follow, segment.targets) for segment in self.segments]
+        return Samples(parts, discount, self.count)
+
+
+def _bytes(matrix: Matrix) -> int:
+    return int(12 * matrix.nnz + 8 * matrix.shape[0] if sparse.issparse(matrix) else matrix.nbytes)

@@ -1,0 +1,62 @@
+"""A stretch of the batch, with its features. Large batches are visited one stretch at a time."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.layout import Layout, Table
+from sparse_lspi.solvers.operators import Vector
+
+NOWHERE = -1
+"""The next action of a transition that does not bootstrap."""
+
+
+@dataclass(eq=False)
+class Segment:
+    """Transitions, and the policy that the projection has recorded for them.
+
+    `follow` is the action taken in each next state, and `targets` stands in for the rewards. Both
+    are replaced and never changed in place, since earlier systems still refer to them.
+    """
+
+    batch: Transitions
+    actions: Array
+    layout: Layout
+    weights: Vector | None = None
+    """Sample weights with mean 1; None for equal ones."""
+    kept: tuple[Table, Table] | None = None
+    follow: Array = field(init=False)
+    targets: Vector = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.follow = np.full(len(self.batch), NOWHERE)
+        self.targets = self.batch.rewards
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def tables(self, stride: int = 1) -> tuple[Table, Table]:
+        """The features of every `stride`-th observation and next observation."""
+        if self.kept is not None:
+            return self.kept[0].every(stride), self.kept[1].every(stride)
+        return (
+            self.layout.table(self.batch.observations[::stride]),
+            self.layout.table(self.batch.next_observations[::stride]),
+        )
+
+    def weighted(self, values: Vector) -> Vector:
+        return values if self.weights is None else values * self.weights
+
+    def blocks_of(self, actions: Array) -> Array:
+        """The block of weights that each action uses."""
+        return actions if self.layout.blocks > 1 else np.minimum(actions, 0)
+
+
+def predict(table: Table, actions: Array, weights: Vector) -> Vector:
+    """Q(s, a) for one action a row, and 0 where it is `NOWHERE`."""
+    chosen = np.maximum(actions, 0)
+    wanted = np.zeros((len(actions), table.count_actions(weights)), dtype=bool)
+    wanted[np.arange(len(actions)), chosen] = True
+    return np.where(actions == NOWHERE, 0.0, table.q_values(weights, wanted)[wanted])

@@ -1,0 +1,132 @@
+"""Whiteners: operators W with WᵀW = (M + diag ridge)⁻¹, a generalised inverse where singular.
+
+The columns of A and b lie in the range of M, so every generalised inverse gives the same projection
+as the pseudo-inverse.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import blas, lapack
+from scipy.sparse.linalg import splu, spsolve_triangular
+
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.solvers.operators import Explicit, Matrix, Operator, Product, Vector, dense
+
+_LEAST_SPARSE_RIDGE = 1e-10  # SuperLU cannot drop dependent columns, so M is made definite.
+_PROBES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class BlockWhitener(Operator):
+    """For each diagonal block of M, the inverse Cholesky factor of its independent columns."""
+
+    inverses: list[Array]
+    columns_kept: list[Array]
+    size: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(map(len, self.inverses)), self.size
+
+    def apply(self, x: Matrix) -> Matrix:
+        x = dense(x)
+        wide = x.reshape(len(x), -1).T
+        out = np.empty((self.shape[0], len(wide)), order="F")
+        for rows, inverse, kept in zip(self._rows(), self.inverses, self.columns_kept, strict=True):
+            if len(kept):
+                chosen = wide.take(kept, axis=1).T
+                out[rows] = blas.dtrmm(1.0, inverse, chosen, lower=True, overwrite_b=True)
+        return out if x.ndim == 2 else out[:, 0]
+
+    def apply_transposed(self, y: Matrix) -> Matrix:
+        out = np.zeros((self.size, *y.shape[1:]))
+        for rows, inverse, kept in zip(self._rows(), self.inverses, self.columns_kept, strict=True):
+            out[kept] = inverse.T @ y[rows]
+        return out
+
+    def _rows(self) -> list[slice]:
+        ends = np.cumsum([len(kept) for kept in self.columns_kept])
+        return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+@dataclass(frozen=True, eq=False)
+class SparseWhitener(Operator):
+    """W = diag(scale)·L⁻¹·P, from a sparse factorisation PMPᵀ = L·diag(scale)⁻²·Lᵀ."""
+
+    lower: Matrix
+    scale: Vector
+    order: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.scale), len(self.scale)
+
+    def apply(self, x: Matrix) -> Matrix:
+        solved = spsolve_triangular(self.lower, dense(x)[self.order], unit_diagonal=True)
+        return (solved.T * self.scale).T
+
+    def apply_transposed(self, y: Matrix) -> Matrix:
+        out = np.empty(y.shape)
+        out[self.order] = spsolve_triangular(
+            self.lower.T, (y.T * self.scale).T, lower=False, unit_diagonal=True
+        )
+        return out
+
+
+@dataclass(frozen=True)
+class SketchedProduct(Product):
+    """A product too large to expand, whose column norms are estimated to about 5%."""
+
+    def column_norms(self) -> Vector:
+        if self.shape[1] <= 4 * _PROBES:
+            return super().column_norms()
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.shape[0], _PROBES))
+        return np.asarray(np.sqrt(np.mean(self.apply_transposed(signs) ** 2, axis=1)))
+
+
+def whitener(m: Matrix, ridge: Vector) -> Operator:
+    """Factorise M + diag(ridge), given as a sparse matrix or as its dense diagonal blocks."""
+    if sparse.issparse(m):
+        return _sparse_whitener(m, ridge)
+    inverses, columns_kept = [], []
+    for block, extra in enumerate(ridge.reshape(len(m), -1)):
+        diagonal = m[block].diagonal() + extra
+        scale = _inverse_root(diagonal)  # So that rank is judged whatever the features' units.
+        unit = m[block] * scale * scale[:, None]
+        np.fill_diagonal(unit, diagonal > 0)
+        factor, pivots, rank, _ = lapack.dpstrf(unit.T, lower=True, overwrite_a=True)
+        kept = pivots[:rank] - 1
+        inverse = lapack.dtrtri(factor[:rank, :rank], lower=True)[0] if rank else np.empty((0, 0))
+        inverses.append(np.asfortranarray(np.tril(inverse) * scale[kept]))
+        columns_kept.append(kept + block * len(diagonal))
+    return BlockWhitener(inverses, columns_kept, len(ridge))
+
+
+def whitened(white: Operator, matrix: Matrix) -> Operator:
+    """W·matrix, multiplied out unless that would turn a sparse matrix into a dense one."""
+    if isinstance(white, SparseWhitener):
+        return SketchedProduct(white, Explicit(matrix))
+    product = white.apply(matrix)
+    return Explicit(sparse.csc_array(product) if sparse.issparse(product) else product)
+
+
+def _sparse_whitener(m: Matrix, ridge: Vector) -> Operator:
+    diagonal = m.diagonal()
+    if m.count_nonzero() == np.count_nonzero(diagonal):
+        return Explicit(sparse.diags_array(_inverse_root(diagonal + ridge), format="csc"))
+    extra = np.where(diagonal > 0, np.maximum(ridge, _LEAST_SPARSE_RIDGE * diagonal), 1.0)
+    factors = splu(
+        sparse.csc_array(m + sparse.diags_array(extra)),
+        permc_spec="MMD_AT_PLUS_A",
+        diag_pivot_thresh=0.0,
+        options={"SymmetricMode": True},
+    )
+    return SparseWhitener(
+        factors.L, _inverse_root(factors.U.diagonal()), np.argsort(factors.perm_r)
+    )
+
+
+def _inverse_root(values: Vector) -> Vector:
+    return np.divide(1.0, np.sqrt(np.abs(values)), out=np.zeros(len(values)), where=values > 0)

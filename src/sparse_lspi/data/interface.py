@@ -1,0 +1,82 @@
+"""The Gymnasium conventions that collection and evaluation share."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.environments import AnyEnv, EnvSource, make_env
+from sparse_lspi.data.spaces import Array, Space
+
+
+def open_env(source: EnvSource, /, **kwargs: Any) -> AnyEnv:
+    """The environment, seen through its `learning_view` if it offers one and is still raw."""
+    env = make_env(source, **kwargs)
+    view = getattr(env.unwrapped, "learning_view", None)
+    raw = env.observation_space is env.unwrapped.observation_space
+    return view(env) if view is not None and raw else env
+
+
+def spaces_of(env: AnyEnv) -> tuple[Space, Space]:
+    """The observation and action spaces of one lane."""
+    if isinstance(env, VectorEnv):
+        return env.single_observation_space, env.single_action_space
+    return env.observation_space, env.action_space
+
+
+def bulk_of(env: AnyEnv, lanes: int, *, training: bool = False) -> VectorEnv[Any, Any, Any] | None:
+    """The compiled vector form that the outermost environment offers, if any."""
+    for name in ("bulk_training", "bulk") if training else ("bulk",):
+        if hasattr(env, name):
+            return getattr(env, name)(lanes)  # type: ignore[no-any-return]
+    return None
+
+
+def time_limit(env: AnyEnv) -> int | None:
+    """The number of steps at which a `TimeLimit` cuts episodes."""
+    if isinstance(env, gymnasium.Env) and env.has_wrapper_attr("_max_episode_steps"):
+        return int(env.get_wrapper_attr("_max_episode_steps"))
+    return None
+
+
+def spawn_seeds(seed: int | np.random.SeedSequence | None, count: int) -> list[int]:
+    """Independent seeds: `reset(seed=s)` alone would give the very stream of `default_rng(s)`."""
+    if isinstance(seed, int | np.integer) and seed < 0:
+        raise ValueError(f"seed must be 0 or more, not {seed}")
+    sequence = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
+    return [int(word) >> 1 for word in sequence.generate_state(count)]
+
+
+def mask_reader(env: AnyEnv, actions: Actions) -> Callable[[dict[str, Any]], Array | None]:
+    """Reads the legal actions from `info["action_mask"]`, or else an `action_masks()` method."""
+    method: Callable[[], Any] | None = None
+    if isinstance(env, gymnasium.Env):
+        with suppress(AttributeError):
+            method = env.get_wrapper_attr("action_masks")
+    elif hasattr(lanes := env.unwrapped, "call") and all(
+        lanes.call("has_wrapper_attr", "action_masks")
+    ):
+        method = lambda: list(lanes.call("action_masks"))  # noqa: E731
+
+    def read(info: dict[str, Any]) -> Array | None:
+        if "action_mask" in info:
+            return info_mask(info, actions)
+        return None if method is None else actions.mask(method())
+
+    return read
+
+
+def info_mask(info: dict[str, Any], actions: Actions) -> Array:
+    """A copy of the mask in `info`. Lanes that gave none allow every action."""
+    given, present = info["action_mask"], info.get("_action_mask")
+    if isinstance(given, np.ndarray) and given.dtype.hasobject:  # Lanes that gave lists or tuples.
+        allowed = np.ones(actions.size, dtype=bool)
+        return np.array([allowed if lane is None else actions.mask(lane) for lane in given])
+    mask = actions.mask(given)
+    if present is not None:
+        mask[~present] = True
+    return mask

@@ -1,0 +1,27 @@
+"""Penalties in proportion to each column's size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.base import Estimate, Penalised
+from sparse_lspi.solvers.operators import Vector
+
+
+@dataclass(frozen=True)
+class ColumnWeights:
+    """Penalises each column by the noise in its score: by ‖Cⱼ‖ for ℓ1-PBR.
+
+    A smooth feature changes little from one state to the next, so its column is short. Under one
+    common penalty, noise features would enter before it.
+    """
+
+    inner: Penalised
+
+    def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
+        return self.inner.solve(self.weigh(system), start)
+
+    def weigh(self, system: BellmanSystem) -> BellmanSystem:
+        scales = self.inner.score_scales(system)
+        return system.with_penalty_weights(system.penalty_weights * np.where(scales > 0, scales, 1))

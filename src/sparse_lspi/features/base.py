@@ -1,0 +1,70 @@
+"""What a basis is: settings that, given a sample of observations, yield a feature map."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+
+from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.solvers.operators import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What a basis may look at to place its features.
+
+    `x` has one flat observation a row, as floats; for `ActionRows`, one legal action's row, in the
+    space's own dtype. `batch` holds the transitions that `x` was drawn from.
+    """
+
+    coordinates: Coordinates
+    x: Array
+    rng: np.random.Generator
+    actions: Actions | None = None
+    batch: Transitions | None = None
+
+
+class FeatureMap(ABC):
+    """A fixed function from rows of coordinates to rows of features.
+
+    Make it a frozen dataclass of arrays and plain values, and agents that use it can be saved. A
+    constant column, if there is one, becomes the agent's unpenalised intercept.
+    """
+
+    compact: ClassVar[bool] = False
+    """True where `values` is cheap enough that expanded features need never be kept."""
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """A readable name for each feature."""
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+    @abstractmethod
+    def transform(self, x: Array) -> Matrix:
+        """The features of each row of `x`: a float array or a CSR array of shape (n, size)."""
+
+    def values(self, x: Array, weights: Array, legal: Array | None = None) -> Array:
+        """`transform(x) @ weights`, for weights of shape (size,) or (size, actions).
+
+        The result may hold anything finite in the rows where `legal` is false.
+        """
+        return self.transform(x) @ weights  # type: ignore[no-any-return]
+
+    def fit(self, sample: Sample) -> "FeatureMap":
+        """A feature map is also a basis, with nothing left to place."""
+        return self
+
+
+@runtime_checkable
+class Basis(Protocol):
+    """Settings from which features are made. `learn` fits them anew as its batch grows."""
+
+    def fit(self, sample: Sample) -> FeatureMap: ...

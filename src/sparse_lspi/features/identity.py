@@ -1,0 +1,28 @@
+"""Precomputed features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.features.base import FeatureMap, Sample
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The observation's numbers are the features. Nothing is added, not even a constant."""
+
+    def fit(self, sample: Sample) -> FeatureMap:
+        return Columns(sample.coordinates.names)
+
+
+@dataclass(frozen=True)
+class Columns(FeatureMap):
+    labels: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.labels
+
+    def transform(self, x: Array) -> Array:
+        return np.asarray(x, dtype=np.float64)

@@ -1,0 +1,148 @@
+"""The two ways in which features make a Q-function.
+
+`PerAction`: Q(s, a) = φ(s)·θ_a, one block of weights per action.
+`SharedWeights`: Q(s, a) = φ(s, a)·θ, one row of features per action.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.features.base import FeatureMap
+from sparse_lspi.features.function import ActionCalls
+from sparse_lspi.solvers.operators import Matrix, Vector
+
+
+@dataclass(frozen=True, eq=False)
+class StateTable:
+    """The features of some observations, for `PerAction`."""
+
+    matrix: Matrix
+
+    def q_values(self, weights: Vector, legal: Array | None = None) -> Array:
+        return np.asarray(self.matrix @ weights.reshape(-1, self.matrix.shape[1]).T)
+
+    def rows(self, index: Array | slice, actions: Array) -> Matrix:
+        return self.matrix[index]
+
+    def count_actions(self, weights: Vector) -> int:
+        return int(len(weights) // self.matrix.shape[1])
+
+    def every(self, stride: int) -> "StateTable":
+        return StateTable(self.matrix[::stride]) if stride > 1 else self
+
+
+@dataclass(frozen=True, eq=False)
+class ActionTable:
+    """One row per observation and action, for `SharedWeights`.
+
+    With `features` the rows are kept unexpanded, and the features are computed when asked for.
+    """
+
+    matrix: Matrix
+    n_actions: int
+    features: FeatureMap | None = None
+
+    def q_values(self, weights: Vector, legal: Array | None = None) -> Array:
+        if self.features is None:
+            return np.asarray(self.matrix @ weights).reshape(-1, self.n_actions)
+        flat = None if legal is None else legal.ravel()
+        return self.features.values(self.matrix, weights, flat).reshape(-1, self.n_actions)
+
+    def rows(self, index: Array | slice, actions: Array) -> Matrix:
+        if self.n_actions > 1:
+            index = np.arange(0, self.matrix.shape[0], self.n_actions)[index] + actions
+        chosen = self.matrix[index]
+        return chosen if self.features is None else self.features.transform(chosen)
+
+    def count_actions(self, weights: Vector) -> int:
+        return self.n_actions
+
+    def every(self, stride: int) -> "ActionTable":
+        if stride == 1:
+            return self
+        index = np.arange(self.matrix.shape[0]).reshape(-1, self.n_actions)[::stride].ravel()
+        return ActionTable(self.matrix[index], self.n_actions, self.features)
+
+
+Table: TypeAlias = StateTable | ActionTable
+
+
+@dataclass(frozen=True, eq=False)
+class PerAction:
+    features: FeatureMap
+    n_actions: int
+
+    @property
+    def blocks(self) -> int:
+        return self.n_actions
+
+    def table(self, observations: Array) -> Table:
+        return StateTable(_expanded(self.features, observations.reshape(len(observations), -1)))
+
+    def arrange(self, weights: Vector) -> Array:
+        """The weights in the form that `q_values` takes."""
+        return np.ascontiguousarray(weights.reshape(self.n_actions, -1).T)
+
+    def q_values(self, x: Array, arranged: Array, legal: Array | None) -> Array:
+        """Q for flat observations `x`, of shape (n, actions)."""
+        return self.features.values(x, arranged)
+
+
+@dataclass(frozen=True, eq=False)
+class SharedWeights:
+    features: FeatureMap
+    n_actions: int
+
+    @property
+    def blocks(self) -> int:
+        return 1
+
+    def table(self, observations: Array) -> Table:
+        rows = self._rows(observations)
+        if self.features.compact:
+            return ActionTable(rows, self.n_actions, self.features)
+        return ActionTable(_expanded(self.features, rows), self.n_actions)
+
+    def arrange(self, weights: Vector) -> Array:
+        return weights
+
+    def q_values(self, x: Array, arranged: Array, legal: Array | None) -> Array:
+        return ActionTable(self._rows(x), self.n_actions, self.features).q_values(arranged, legal)
+
+    @cached_property
+    def _takes_action(self) -> bool:
+        return isinstance(self.features, ActionCalls)
+
+    def _rows(self, observations: Array) -> Array:
+        n = len(observations)
+        if not self._takes_action:
+            return observations.reshape(n * self.n_actions, -1)
+        repeated = np.repeat(observations.reshape(n, -1), self.n_actions, axis=0)
+        return np.column_stack([repeated, np.tile(np.arange(self.n_actions), n)])
+
+
+Layout: TypeAlias = PerAction | SharedWeights
+
+
+def layout_for(features: FeatureMap, coordinates: Coordinates, n_actions: int) -> Layout:
+    shared = coordinates.action_rows or isinstance(features, ActionCalls)
+    return (SharedWeights if shared else PerAction)(features, n_actions)
+
+
+def _expanded(features: FeatureMap, x: Array) -> Matrix:
+    matrix = features.transform(x)
+    if matrix.shape != (len(x), features.size):
+        raise ValueError(
+            f"{type(features).__name__}.transform returned shape {matrix.shape} for {len(x)} rows "
+            f"and {features.size} names; check_basis explains what a basis must do"
+        )
+    return (
+        sparse.csr_array(matrix, dtype=float)
+        if sparse.issparse(matrix)
+        else matrix.astype(float, copy=False)
+    )
