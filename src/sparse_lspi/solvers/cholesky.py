@@ -69,7 +69,7 @@ def _descend(r: Matrix, w: Vector, alive: Flags, x: Vector, signs: Vector, settl
                 leaving[count] = j
                 count += 1
         if count == 0:
-            _back_substitute(r, w, alive, step, np.intp(0), settled)
+            _back_substitute(r, w, alive, step, 0, settled)
             count = _advance(r, w, alive, x, signs, step, leaving)
             if count == 0:
                 return

@@ -46,7 +46,7 @@ def solve_lasso(
         best, waited = (gap, 0) if gap < best / 2 else (best, waited + 1)
         stalled = waited >= _PATIENCE and gap <= ACCEPTED_GAP / 100
         if gap <= TARGET_GAP or stalled or steps == MAX_STEPS:
-            return Solution(x, gap, steps)
+            return Solution(x, gap, steps, f"the lasso was not solved in {steps} passes")
         held = np.count_nonzero((x != 0) | (net.l1 == 0))
         large = gram.is_sparse and held > max(SPARSE_FROM, len(x) // 12)
         if large and not isinstance(descent, SparseDescent):

@@ -24,7 +24,8 @@ def solve_linear(a: Operator, b: Vector, ridge: Vector | float = 0.0) -> Solutio
     else:
         x = _solve_dense(dense(matrix) + np.diag(diagonal), b)
     residual = a.apply(x) + diagonal * x - b
-    return Solution(x, float(np.linalg.norm(residual) / (np.linalg.norm(b) or 1.0)), steps=1)
+    gap = float(np.linalg.norm(residual) / (np.linalg.norm(b) or 1.0))
+    return Solution(x, gap, 1, "the equations have no solution; this is the least-squares one")
 
 
 def _solve_dense(matrix: Matrix, b: Vector) -> Vector:

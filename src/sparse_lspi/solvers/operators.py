@@ -1,6 +1,7 @@
 """Matrices as solvers see them: products and chosen columns, however they are stored."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -52,11 +53,14 @@ class Operator(ABC):
         """Every column, dense or sparse."""
         return self.columns(np.arange(self.shape[1]))
 
+    def column_blocks(self) -> Iterator[Matrix]:
+        """Every column in order, a few hundred at a time."""
+        every = np.arange(self.shape[1])
+        return map(self.columns, np.split(every, every[_COLUMNS_AT_ONCE::_COLUMNS_AT_ONCE]))
+
     def column_norms(self) -> Vector:
         """The length of each column."""
-        every = np.arange(self.shape[1])
-        parts = np.split(every, every[_COLUMNS_AT_ONCE::_COLUMNS_AT_ONCE])
-        squares: Vector = np.concatenate([squared_column_norms(self.columns(p)) for p in parts])
+        squares: Vector = np.concatenate(list(map(squared_column_norms, self.column_blocks())))
         return np.sqrt(squares)
 
 

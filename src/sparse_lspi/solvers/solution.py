@@ -18,12 +18,13 @@ class Solution:
     """A solver's answer.
 
     `optimality_gap` is the largest violation of the problem's optimality conditions, in units
-    that do not change when the problem is rescaled.
+    that do not change when the problem is rescaled. If it is too large, `obstacle` says why.
     """
 
     x: Vector
     optimality_gap: float
     steps: int
+    obstacle: str
 
     @property
     def converged(self) -> bool:
@@ -36,3 +37,8 @@ def unbalanced(x: Vector, pull: Vector, l1: Vector) -> Vector:
     It is zero exactly when pullⱼ = l1ⱼ·sign xⱼ on the support and |pullⱼ| ≤ l1ⱼ off it.
     """
     return pull - np.where(x == 0, np.clip(pull, -l1, l1), np.copysign(l1, x))
+
+
+def times(penalty: float, weights: Vector) -> Vector:
+    """penalty·weights, where an infinite weight excludes its entry even at penalty 0."""
+    return np.where(np.isinf(weights), np.inf, penalty * np.nan_to_num(weights, posinf=0.0))

@@ -1,0 +1,23 @@
+"""The Dantzig selector for LSTD's equations."""
+
+from dataclasses import dataclass
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.base import Estimate
+from sparse_lspi.evaluators.fixed_point import FixedPoint
+from sparse_lspi.evaluators.reporting import report
+from sparse_lspi.solvers.dantzig import solve_dantzig
+from sparse_lspi.solvers.operators import Vector
+
+
+@dataclass(frozen=True)
+class DantzigLSTD(FixedPoint):
+    """Minimises ‖θ‖₁ subject to ‖Aθ − b‖∞ ≤ penalty, a linear programme.
+
+    Geist, Scherrer, Lazaric & Ghavamzadeh (2012). It is convex off-policy too. `max_active` limits
+    the columns that the programme considers at once, which are more than those it keeps.
+    """
+
+    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
+        equations, weights = self.equations(system), system.penalty_weights
+        return report(solve_dantzig(equations, weights, penalty, start, self.max_active), penalty)

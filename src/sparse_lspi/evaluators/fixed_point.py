@@ -1,0 +1,34 @@
+"""What the evaluators that bound the residual of Aθ = b share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.base import Penalised, require_non_negative
+from sparse_lspi.evaluators.with_path import require_max_active
+from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.solvers.square_system import SquareSystem
+
+
+@dataclass(frozen=True)
+class FixedPoint(Penalised):
+    """An evaluator whose solution has |b − Aθ|ⱼ ≤ penalty·wⱼ in every column.
+
+    `l2` is added to A's diagonal in the penalised columns. These methods grow their support a
+    feature at a time; past `max_active` they give up and say so, which bounds their time.
+    """
+
+    l2: float = 0.0
+    max_active: int = 1000
+
+    def __post_init__(self) -> None:
+        require_non_negative(penalty=self.penalty, l2=self.l2)
+        require_max_active(self.max_active)
+
+    def score_scales(self, system: BellmanSystem) -> Vector:
+        return system.feature_scales
+
+    def equations(self, system: BellmanSystem) -> SquareSystem:
+        ridge = np.where(system.penalty_weights > 0, self.l2, 0.0)
+        return SquareSystem(system.a, system.b, system.feature_scales, ridge)

@@ -1,0 +1,23 @@
+"""The projected Bellman residual with the group lasso's penalty."""
+
+from dataclasses import dataclass
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.base import Estimate
+from sparse_lspi.evaluators.projected import Projected
+from sparse_lspi.evaluators.reporting import report
+from sparse_lspi.solvers.group_lasso import solve_group_lasso
+from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.solvers.solution import times
+
+
+@dataclass(frozen=True)
+class GroupPBR(Projected):
+    """Keeps or drops each feature for all actions at once.
+
+    The penalty is penalty·Σ √|g|·‖(wⱼθⱼ) for j in g‖ over `system.groups` (Yuan & Lin, 2006).
+    """
+
+    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
+        l1 = times(penalty, system.penalty_weights)
+        return report(solve_group_lasso(system.projected, l1, system.groups, start), penalty)

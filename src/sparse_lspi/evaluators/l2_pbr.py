@@ -1,0 +1,58 @@
+"""The projected Bellman residual with a ridge penalty."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.base import Estimate
+from sparse_lspi.evaluators.projected import Projected
+from sparse_lspi.evaluators.reporting import report
+from sparse_lspi.solvers.lasso import solve_lasso
+from sparse_lspi.solvers.operators import LeastSquares, Vector
+from sparse_lspi.solvers.solution import Solution
+
+_FIRST_GUESS = 1e-3
+_RANGE = (1e-10, 1e4)
+_AGREEMENT = 1.2
+_MOST_SOLVES = 12
+
+
+@dataclass(frozen=True)
+class L2PBR(Projected):
+    """Minimises ½(Aθ − b)ᵀM⁻¹(Aθ − b) + ½·penalty·Σ(wⱼθⱼ)², for penalty weights w.
+
+    With no penalty given it takes the one of greatest evidence (MacKay, 1992): the noise variance
+    times the degrees of freedom that the penalised weights use, over their squared length.
+    """
+
+    def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
+        loss, weights = system.projected, system.penalty_weights
+        live = (weights > 0) & np.isfinite(weights) & (loss.column_norms > 0)
+        if self.penalty is not None or not live.any():
+            return self.solve_at(system, self.penalty or 0.0, start)
+        unit = float(np.median(loss.column_norms[live] / weights[live])) ** 2
+        # Fitting random signs estimates the trace of the hat matrix (Hutchinson, 1989).
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], len(loss.target))
+        probe, penalty = LeastSquares(loss.design, signs), _FIRST_GUESS * unit
+        for _ in range(_MOST_SOLVES):
+            estimate = self.solve_at(system, penalty, start)
+            used = signs @ loss.design.apply(_ridge(probe, weights, penalty, None).x)
+            spare = max(system.n_samples - used, 1.0)
+            noise = np.mean(system.td_errors(estimate.weights) ** 2) / spare
+            length = np.sum((weights[live] * estimate.weights[live]) ** 2)
+            wanted = noise * max(used - np.sum(weights == 0), 1.0) / length if length else penalty
+            wanted = unit * float(np.clip(wanted / unit, *_RANGE))
+            if penalty / _AGREEMENT <= wanted <= penalty * _AGREEMENT:
+                break
+            penalty, start = wanted, estimate.weights
+        return estimate
+
+    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
+        return report(_ridge(system.projected, system.penalty_weights, penalty, start), penalty)
+
+
+def _ridge(loss: LeastSquares, weights: Vector, penalty: float, start: Vector | None) -> Solution:
+    excluded = np.isinf(weights)
+    l2 = penalty * np.where(excluded, 0.0, weights) ** 2
+    return solve_lasso(loss, np.where(excluded, np.inf, 0.0), l2, start)

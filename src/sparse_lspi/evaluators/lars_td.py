@@ -1,0 +1,43 @@
+"""The fixed point of the ℓ1-penalised projection: LARS-TD, and LC-TD for warm starts."""
+
+from dataclasses import dataclass
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.base import Estimate
+from sparse_lspi.evaluators.fixed_point import FixedPoint
+from sparse_lspi.evaluators.reporting import report
+from sparse_lspi.evaluators.with_path import WithPath
+from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.solvers.path import solve_along_path, solve_from
+from sparse_lspi.solvers.solution import times
+
+
+@dataclass(frozen=True)
+class LARSTD(FixedPoint, WithPath):
+    """The θ whose residual b − Aθ is penalty·sign θⱼ on its support, and no larger elsewhere.
+
+    Kolter & Ng (2009). It follows the path from θ = 0, which is sure to go on only if A is a
+    P-matrix, as it is on-policy. Where the path breaks, the estimate is its last point, which is
+    the solution for a larger penalty, and is marked as not converged.
+    """
+
+    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
+        equations, weights = self.equations(system), system.penalty_weights
+        return report(solve_along_path(equations, weights, penalty, self.max_active), penalty)
+
+
+@dataclass(frozen=True)
+class LCTD(LARSTD):
+    """LARS-TD's problem as a linear complementarity problem, pivoted from the last solution.
+
+    Johns, Painter-Wakefield & Parr (2010). If that fails it follows the path as LARS-TD does.
+    Where A is not a P-matrix the two may find different solutions.
+    """
+
+    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
+        if start is not None:
+            l1 = times(penalty, system.penalty_weights)
+            warm = solve_from(self.equations(system), l1, start, self.max_active)
+            if warm.converged:
+                return report(warm, penalty)
+        return super().solve_at(system, penalty, start)

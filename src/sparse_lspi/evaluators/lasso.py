@@ -1,0 +1,44 @@
+"""What the evaluators that are a lasso on some least-squares loss share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.base import Estimate, require_non_negative
+from sparse_lspi.evaluators.reporting import report
+from sparse_lspi.evaluators.with_path import WithPath
+from sparse_lspi.solvers.lasso import solve_lasso
+from sparse_lspi.solvers.operators import LeastSquares, Vector
+from sparse_lspi.solvers.solution import times
+from sparse_lspi.solvers.square_system import SquareSystem
+
+
+@dataclass(frozen=True)
+class Lasso(WithPath):
+    """Minimises a least-squares loss plus the ℓ1 penalty.
+
+    `l2` adds ½·l2·θⱼ² for each penalised column, which makes an elastic net.
+    """
+
+    l2: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_non_negative(penalty=self.penalty, l2=self.l2)
+
+    @abstractmethod
+    def loss(self, system: BellmanSystem) -> LeastSquares: ...
+
+    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
+        l1 = times(penalty, system.penalty_weights)
+        return report(solve_lasso(self.loss(system), l1, self._ridge(system), start), penalty)
+
+    def score_scales(self, system: BellmanSystem) -> Vector:
+        return self.loss(system).column_norms
+
+    def equations(self, system: BellmanSystem) -> SquareSystem:
+        return SquareSystem.normal(self.loss(system), self._ridge(system))
+
+    def _ridge(self, system: BellmanSystem) -> Vector:
+        return np.where(system.penalty_weights > 0, self.l2, 0.0)

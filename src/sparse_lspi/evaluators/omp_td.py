@@ -1,0 +1,23 @@
+"""Greedy feature selection for LSTD."""
+
+from dataclasses import dataclass
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.base import Estimate
+from sparse_lspi.evaluators.fixed_point import FixedPoint
+from sparse_lspi.evaluators.reporting import report
+from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.solvers.pursuit import pursue
+
+
+@dataclass(frozen=True)
+class OMPTD(FixedPoint):
+    """Adds the feature most correlated with the Bellman error, and solves LSTD on those chosen.
+
+    Painter-Wakefield & Parr (2012). It stops when no correlation exceeds the penalty. Nothing is
+    shrunk, and no feature is ever dropped.
+    """
+
+    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
+        weights = system.penalty_weights
+        return report(pursue(self.equations(system), weights, penalty, self.max_active), penalty)

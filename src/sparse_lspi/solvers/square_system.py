@@ -1,0 +1,73 @@
+"""Square equations whose residual an ℓ1 penalty holds within bounds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sparse_lspi.solvers.operators import (
+    Index,
+    LeastSquares,
+    Matrix,
+    Operator,
+    Vector,
+    dense,
+)
+from sparse_lspi.solvers.solution import unbalanced
+
+
+@dataclass(frozen=True, eq=False)
+class SquareSystem:
+    """(A + diag ridge)·x = b, where A need not be symmetric.
+
+    `scales` gives each unknown's natural size, such that Aᵢⱼ is of the order of scaleᵢ·scaleⱼ.
+    """
+
+    a: Operator
+    b: Vector
+    scales: Vector
+    ridge: Vector
+    symmetric: bool = False
+
+    @classmethod
+    def normal(cls, loss: LeastSquares, ridge: Vector) -> "SquareSystem":
+        """The normal equations of a least-squares problem."""
+        b = loss.design.apply_transposed(loss.target)
+        return cls(_Normal(loss.design), b, loss.column_norms, ridge, symmetric=True)
+
+    @cached_property
+    def units(self) -> Vector:
+        """The size against which each entry of a residual is judged."""
+        scales = np.where(self.scales > 0, self.scales, 1.0)
+        return scales * (float(np.max(np.abs(self.b) / scales)) or 1.0)
+
+    def residual(self, x: Vector) -> Vector:
+        return np.asarray(self.b - self.a.apply(x) - self.ridge * x)
+
+    def columns(self, index: Index) -> Matrix:
+        """A dense copy of the chosen columns, ridge included."""
+        columns = np.array(dense(self.a.columns(index)))
+        columns[index, np.arange(len(index))] += self.ridge[index]
+        return columns
+
+    def gap(self, x: Vector, l1: Vector) -> float:
+        """How far the residual is from l1·sign x on the support, and from within ±l1 off it."""
+        return float(np.max(np.abs(unbalanced(x, self.residual(x), l1)) / self.units))
+
+
+@dataclass(frozen=True)
+class _Normal(Operator):
+    design: Operator
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.design.shape[1], self.design.shape[1]
+
+    def apply(self, x: Matrix) -> Matrix:
+        return self.design.apply_transposed(self.design.apply(x))
+
+    def apply_transposed(self, y: Matrix) -> Matrix:
+        return self.apply(y)
+
+    def columns(self, index: Index) -> Matrix:
+        return self.design.apply_transposed(self.design.columns(index))
