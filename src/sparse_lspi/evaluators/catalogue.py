@@ -4,15 +4,34 @@ import difflib
 from collections.abc import Callable
 from typing import Any
 
+from sparse_lspi.evaluators.adaptive_pbr import AdaptivePBR
 from sparse_lspi.evaluators.base import Evaluator, Penalised
 from sparse_lspi.evaluators.column_weights import ColumnWeights
+from sparse_lspi.evaluators.dantzig_lstd import DantzigLSTD
+from sparse_lspi.evaluators.group_pbr import GroupPBR
+from sparse_lspi.evaluators.l1_brm import L1BRM
+from sparse_lspi.evaluators.l1_lstd import L1LSTD
 from sparse_lspi.evaluators.l1_pbr import L1PBR
+from sparse_lspi.evaluators.l2_pbr import L2PBR
+from sparse_lspi.evaluators.lars_td import LARSTD, LCTD
 from sparse_lspi.evaluators.lstd import LSTD
+from sparse_lspi.evaluators.mcp_pbr import MCPPBR
+from sparse_lspi.evaluators.omp_td import OMPTD
 
 EVALUATORS: dict[str, Callable[..., Evaluator]] = {
     "l1-pbr": L1PBR,
     "l1-pbr-plain": L1PBR,
+    "adaptive-pbr": AdaptivePBR,
+    "mcp-pbr": MCPPBR,
+    "group-pbr": GroupPBR,
+    "l2-pbr": L2PBR,
     "lstd": LSTD,
+    "lars-td": LARSTD,
+    "lc-td": LCTD,
+    "l1-brm": L1BRM,
+    "l1-lstd": L1LSTD,
+    "dantzig-lstd": DantzigLSTD,
+    "omp-td": OMPTD,
 }
 """Each name's class, whose fields are its settings."""
 

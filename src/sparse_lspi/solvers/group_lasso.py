@@ -11,8 +11,6 @@ from sparse_lspi.solvers.operators import Explicit, Index, LeastSquares, Vector
 from sparse_lspi.solvers.solution import Solution
 
 _FEWEST_ADDED = 20
-_MARGIN = 1e-4
-"""A group whose pull is this far below its limit is at zero, whatever the solver left in it."""
 
 
 def solve_group_lasso(
@@ -32,17 +30,25 @@ def solve_group_lasso(
     working, solved = np.bincount(groups, (x != 0) & penalised) > 0, False
     while True:
         pull = problem.design.apply_transposed(problem.target - problem.design.apply(x))
-        strain = np.sqrt(np.bincount(groups, (pull / limits) ** 2))
+        # A group belongs at zero if the pull on it there would be within its limit.
+        strain = np.bincount(groups, ((pull + problem.column_norms**2 * x) / limits) ** 2)
         outside = np.flatnonzero(~working & (strain > 1))
         if solved and not len(outside):
-            return replace(solution, x=np.where(penalised & (strain < 1 - _MARGIN)[groups], 0, x))
+            return replace(solution, x=np.where(penalised & (strain < 1)[groups], 0, x))
         working[outside[np.argsort(-strain[outside])[: max(_FEWEST_ADDED, working.sum())]]] = True
         index = np.flatnonzero(free | (penalised & working[groups]))
         x, solved = np.zeros(len(l1)), True
         if len(index):
-            part = LeastSquares(Explicit(problem.design.columns(index)), problem.target)
-            solution = solve_convex(part, partial(_norms, limits[index], groups[index]))
+            solution = _solve_on(problem, index, limits[index], groups[index])
             x[index] = solution.x
+
+
+def _solve_on(problem: LeastSquares, index: Index, limits: Vector, groups: Index) -> Solution:
+    # Scaled here, since the solver cannot rescale the variables that cvxpy adds for the norms.
+    norms, length = problem.column_norms[index], float(np.linalg.norm(problem.target)) or 1.0
+    part = LeastSquares(Explicit(problem.design.columns(index) / norms), problem.target / length)
+    solution = solve_convex(part, partial(_norms, limits / norms / length, groups))
+    return replace(solution, x=solution.x * length / norms)
 
 
 def _norms(limits: Vector, groups: Index, x: Any) -> tuple[Any, list[Any]]:
@@ -55,6 +61,7 @@ def _norms(limits: Vector, groups: Index, x: Any) -> tuple[Any, list[Any]]:
     # One expression for all the groups of a size, which cvxpy compiles far faster than one each.
     for size in np.unique(sizes):
         index = members[sizes == size]
-        table = cvxpy.reshape(cvxpy.multiply(limits[index], x[index]), (-1, size), order="C")
-        total += cvxpy.sum(cvxpy.norm(table, 2, axis=1))
+        costs = np.repeat(limits[index][::size], size)
+        table = cvxpy.reshape(cvxpy.multiply(limits[index] / costs, x[index]), (-1, size), "C")
+        total += costs[::size] @ cvxpy.norm(table, 2, axis=1)
     return total, []

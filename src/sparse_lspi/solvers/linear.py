@@ -29,9 +29,13 @@ def solve_linear(a: Operator, b: Vector, ridge: Vector | float = 0.0) -> Solutio
 
 
 def _solve_dense(matrix: Matrix, b: Vector) -> Vector:
-    lu, pivots, info = lapack.dgetrf(matrix)
-    if info == 0 and lapack.dgecon(lu, linalg.norm(matrix, 1))[0] > SINGULAR:
-        return np.asarray(lapack.dgetrs(lu, pivots, b)[0])
+    # With a unit diagonal, so that unknowns in very different units do not look singular.
+    diagonal = np.abs(matrix.diagonal())
+    scale = np.where(diagonal > 0, diagonal, 1.0) ** -0.5
+    scaled = scale[:, None] * matrix * scale
+    lu, pivots, info = lapack.dgetrf(scaled)
+    if info == 0 and lapack.dgecon(lu, linalg.norm(scaled, 1))[0] > SINGULAR:
+        return np.asarray(scale * lapack.dgetrs(lu, pivots, scale * b)[0])
     return _least_norm(matrix, b)
 
 
