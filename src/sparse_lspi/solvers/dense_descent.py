@@ -9,6 +9,8 @@ from sparse_lspi.solvers.operators import Index, Vector
 from sparse_lspi.solvers.solution import unbalanced
 
 _FEWEST_ENTERING = 32
+_PASS_COST = 4
+"""About how many inner products in a block take as long as one in a pass over the design."""
 _ROUNDS = 4
 """Rounds among the known columns, which cost little, for each pass over the whole design."""
 
@@ -22,15 +24,20 @@ class DenseDescent:
     def __init__(self, net: ElasticNet, gram: Gram, x: Vector) -> None:
         self._net, self._gram = net, gram
         self._factor = ActiveCholesky()
-        self._room = 0 if x.any() else _FEWEST_ENTERING
+        self._room = _FEWEST_ENTERING
         # Small entries are the likeliest to leave, and leaving is cheapest from the end.
         held = np.flatnonzero((x != 0) | (net.l1 == 0))
         firmness = np.where(net.l1 == 0, np.inf, np.abs(x) * net.units)
         self._admit(held[np.argsort(-firmness[held])])
+        if len(held):
+            # Settling the support first costs no pass over the design, and leaves few violations.
+            slope = unbalanced(x, gram.pull(x) - net.l2 * x, net.l1)
+            self._factor.descend(x, slope, net.sides(x, slope), 0)
 
     def improve(self, x: Vector, pull: Vector) -> None:
         """Lower the objective by changing x in place, given the loss's negative gradient."""
         net, gram = self._net, self._gram
+        self._anticipate(x, pull)
         for round_ in range(_ROUNDS):
             slope = unbalanced(x, pull, net.l1)
             entering = self._worst(np.abs(slope) / net.units)
@@ -44,6 +51,14 @@ class DenseDescent:
             self._room = max(_FEWEST_ENTERING, len(self._factor.active) // 4, 2 * stayed)
             move, old, pull = (x - before)[known], pull[known], np.zeros(len(x))
             pull[known] = old - gram.times(move) - net.l2[known] * move
+
+    def _anticipate(self, x: Vector, pull: Vector) -> None:
+        """Learn the columns that are closest to entering, which often saves the next pass."""
+        closeness = (np.abs(pull) - self._net.l1) / self._net.units
+        closeness[(x != 0) | (self._net.l1 == 0)] = -np.inf
+        spare = min(self._room, _PASS_COST * len(x) // (1 + len(self._gram.known)))
+        closest = np.argsort(-closeness)[: min(self._room, np.sum(closeness > 0)) + spare]
+        self._gram.learn(closest[np.isfinite(closeness[closest])])
 
     def _worst(self, violations: Vector) -> Index:
         violations[self._factor.active] = 0

@@ -9,8 +9,8 @@ from sparse_lspi.solvers.operators import Index, Matrix, Operator, Vector, dense
 class Gram:
     """The entries of CᵀC among the columns that a solver has touched, which are `known`."""
 
-    def __init__(self, design: Operator) -> None:
-        self._design = design
+    def __init__(self, design: Operator, target: Vector) -> None:
+        self._design, self._target = design, target
         self._slot = np.full(design.shape[1], -1)
         self.known: Index = np.empty(0, dtype=np.intp)
         self.is_sparse: bool = sparse.issparse(design.columns(np.arange(1)))
@@ -26,12 +26,20 @@ class Gram:
         """CᵀC·x, where both x and the result follow the order of `known`."""
         return np.asarray(self._entries[: len(x), : len(x)] @ x)
 
-    def image(self, x: Vector) -> Vector:
-        """C·x, from the kept columns when they cover the support of x."""
+    def residual(self, x: Vector) -> Vector:
+        """y − C·x, from the kept columns when they cover the support of x."""
         part = x[self.known]
         if self.is_sparse or np.count_nonzero(part) < np.count_nonzero(x):
-            return np.asarray(self._design.apply(x))
-        return np.asarray(part @ self._columns[: len(part)])
+            return np.asarray(self._target - self._design.apply(x))
+        return np.asarray(self._target - part @ self._columns[: len(part)])
+
+    def pull(self, x: Vector) -> Vector:
+        """Cᵀ(y − C·x), right in the known columns at least."""
+        if self.is_sparse:
+            return np.asarray(self._design.apply_transposed(self.residual(x)))
+        pull = np.zeros(len(x))
+        pull[self.known] = self._columns[: len(self.known)] @ self.residual(x)
+        return pull
 
     def learn(self, index: Index) -> None:
         """Make these columns known."""

@@ -35,22 +35,22 @@ def solve_lasso(
 
     net = ElasticNet.of(problem, l1, l2)
     if problem not in _GRAMS:
-        _GRAMS[problem] = Gram(problem.design)
+        _GRAMS[problem] = Gram(problem.design, problem.target)
     gram = _GRAMS[problem]
     x = np.where(np.isfinite(net.l1), 0.0 if start is None else start, 0.0)
     descent: DenseDescent | SparseDescent | None = None
     steps, best, waited = 0, np.inf, 0
     while True:
-        pull = problem.design.apply_transposed(problem.target - gram.image(x)) - net.l2 * x
-        gap = float(np.max(np.abs(unbalanced(x, pull, net.l1)) / net.units))
-        best, waited = (gap, 0) if gap < best / 2 else (best, waited + 1)
-        stalled = waited >= _PATIENCE and gap <= ACCEPTED_GAP / 100
-        if gap <= TARGET_GAP or stalled or steps == MAX_STEPS:
-            return Solution(x, gap, steps, f"the lasso was not solved in {steps} passes")
         held = np.count_nonzero((x != 0) | (net.l1 == 0))
         large = gram.is_sparse and held > max(SPARSE_FROM, len(x) // 12)
         if large and not isinstance(descent, SparseDescent):
             descent = SparseDescent(net, problem)
         descent = descent or DenseDescent(net, gram, x)
+        pull = problem.design.apply_transposed(gram.residual(x)) - net.l2 * x
+        gap = float(np.max(np.abs(unbalanced(x, pull, net.l1)) / net.units))
+        best, waited = (gap, 0) if gap < best / 2 else (best, waited + 1)
+        stalled = waited >= _PATIENCE and gap <= ACCEPTED_GAP / 100
+        if gap <= TARGET_GAP or stalled or steps == MAX_STEPS:
+            return Solution(x, gap, steps, f"the lasso was not solved in {steps} passes")
         descent.improve(x, pull)
         steps += 1

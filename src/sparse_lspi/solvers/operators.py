@@ -29,6 +29,8 @@ def squared_column_norms(matrix: Matrix) -> Vector:
     """The sum of squares down each column."""
     if sparse.issparse(matrix):
         return np.asarray(matrix.multiply(matrix).sum(axis=0), dtype=np.float64)
+    if matrix.flags.f_contiguous:
+        return np.asarray(np.vecdot(matrix.T, matrix.T))
     return np.asarray(np.einsum("ij,ij->j", matrix, matrix))
 
 

@@ -1,10 +1,8 @@
 """The lasso's step for a sparse design with a large support, where factors cannot be updated."""
 
-from collections.abc import Callable
-
 import numpy as np
+import qdldl
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from sparse_lspi.solvers.elastic_net import TARGET_GAP, ElasticNet
 from sparse_lspi.solvers.operators import LeastSquares, Matrix, Vector
@@ -43,7 +41,7 @@ class SparseDescent:
         sides = net.sides(x, slope)
         free = (x != 0) | (net.l1 == 0) | (np.abs(slope) > TARGET_GAP * net.units)
         step = np.zeros(len(x))
-        step[free] = _factorise(self._hessian[:, free][free])(slope[free])
+        step[free] = qdldl.Solver(self._hessian[:, free][free]).solve(slope[free])
         for length in 0.5 ** np.arange(50):
             move = np.where((x + length * step) * sides < 0, -x, length * step)
             if move @ (slope - self._hessian @ move / 2) > 0:
@@ -71,11 +69,15 @@ def _interior_point(hessian: Matrix, pull: Vector, l1: Vector) -> Vector:
     bound, side = l1 > 0, np.array([[1.0], [-1.0]])
     x, l1 = np.zeros(len(l1)), l1[bound]
     parts, slack = np.ones((2, len(l1))), np.stack([l1, l1])
+    # Only the diagonal changes, so the order of elimination is worked out once.
+    upper, diagonal = sparse.triu(hessian, format="csc"), hessian.diagonal()
+    factor = qdldl.Solver(upper, upper=True)
     for _ in range(_INTERIOR_STEPS):
         products = parts * slack
         softness = np.zeros(len(x))
         softness[bound] = 1 / (parts / slack).sum(axis=0)
-        solve = _factorise(hessian + sparse.diags_array(softness, format="csc"))
+        upper.setdiag(diagonal + softness)
+        factor.update(upper, upper=True)
         residual = pull - hessian @ x
         residual[bound] -= (slack[1] - slack[0]) / 2
         wanted = -products
@@ -83,7 +85,7 @@ def _interior_point(hessian: Matrix, pull: Vector, l1: Vector) -> Vector:
             drift = (side * wanted / slack).sum(axis=0)
             right = residual.copy()
             right[bound] += softness[bound] * drift
-            step = solve(right)
+            step = factor.solve(right)
             slack_step = -side * softness[bound] * (step[bound] - drift)
             parts_step = (wanted - parts * slack_step) / slack
             length = 1 / max(1, np.max(-parts_step / parts), np.max(-slack_step / slack))
@@ -96,9 +98,3 @@ def _interior_point(hessian: Matrix, pull: Vector, l1: Vector) -> Vector:
             break
     x[bound] *= (parts > slack).any(axis=0)
     return x
-
-
-def _factorise(matrix: Matrix) -> Callable[[Vector], Vector]:
-    factor = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
-    solve: Callable[[Vector], Vector] = factor.solve
-    return solve
