@@ -24,7 +24,7 @@ PATIENCE = 20
 
 @dataclass
 class Problem:
-    """½‖Cx − y‖² + penalty·‖x‖₁, with the weights folded in and unpenalised columns projected out."""
+    """½‖Cx − y‖² + penalty·‖x‖₁, with weights folded in and free columns projected out."""
 
     design: np.ndarray
     target: np.ndarray
@@ -149,7 +149,7 @@ def _ours(problem, start):
 
 
 def _time_to(goal, cap, peer, problem, start):
-    """The time of one run at the loosest tolerance that reaches the goal; ∞ if none does in time."""
+    """The time at the loosest tolerance that reaches the goal; ∞ if none does in time."""
     for tolerance in (10.0 ** -np.arange(2, 13)).tolist():
         # Twice, since the first run in a forked process pays for copying its memory pages.
         outcome = capped(2 * cap, timed, partial(peer, problem, start, tolerance), 2)

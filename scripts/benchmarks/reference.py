@@ -68,7 +68,7 @@ def update(options):
         f"the actions; medians: {updated:.3f} s to update the system and {solved:.3f} s to solve it"
     )
     ratio = (building[0] + solved) / (updated + solved)
-    yield f"building it afresh takes {building[0]:.3f} s, so an iteration is {ratio:.1f} times longer"
+    yield f"building it afresh takes {building[0]:.3f} s: an iteration {ratio:.1f} times as long"
 
 
 def scaling(options):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.solvers.operators import Index, Matrix, Vector
-from sparse_lspi.solvers.solution import Solution, times
+from sparse_lspi.solvers.solution import NEARLY_SINGULAR, Solution, times
 from sparse_lspi.solvers.square_system import SquareSystem
 
 _TOLERANCE = 1e-9
@@ -43,7 +43,7 @@ def solve_dantzig(
         columns = np.union1d(_worst(gain, programme.columns, room), rows)
         columns = np.setdiff1d(columns, programme.columns)
         if not len(rows) + len(columns):
-            obstacle = "the equations are too close to singular"
+            obstacle = NEARLY_SINGULAR
             break
     return Solution(x, gap, rounds, obstacle)
 

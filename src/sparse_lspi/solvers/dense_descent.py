@@ -3,10 +3,10 @@
 import numpy as np
 
 from sparse_lspi.solvers.cholesky import ActiveCholesky
-from sparse_lspi.solvers.elastic_net import TARGET_GAP, ElasticNet
+from sparse_lspi.solvers.elastic_net import ElasticNet
 from sparse_lspi.solvers.gram import Gram
 from sparse_lspi.solvers.operators import Index, Vector
-from sparse_lspi.solvers.solution import unbalanced
+from sparse_lspi.solvers.solution import NEGLIGIBLE_GAP, unbalanced
 
 _FEWEST_ENTERING = 32
 _PASS_COST = 4
@@ -57,12 +57,12 @@ class DenseDescent:
         closeness = (np.abs(pull) - self._net.l1) / self._net.units
         closeness[(x != 0) | (self._net.l1 == 0)] = -np.inf
         spare = min(self._room, _PASS_COST * len(x) // (1 + len(self._gram.known)))
-        closest = np.argsort(-closeness)[: min(self._room, np.sum(closeness > 0)) + spare]
+        closest = np.argsort(-closeness)[: min(self._room, int(np.sum(closeness > 0))) + spare]
         self._gram.learn(closest[np.isfinite(closeness[closest])])
 
     def _worst(self, violations: Vector) -> Index:
         violations[self._factor.active] = 0
-        candidates = np.flatnonzero(violations > TARGET_GAP)
+        candidates = np.flatnonzero(violations > NEGLIGIBLE_GAP)
         return candidates[np.argsort(-violations[candidates])[: self._room]]
 
     def _admit(self, index: Index) -> None:

@@ -7,9 +7,6 @@ import numpy as np
 from sparse_lspi.solvers.operators import LeastSquares, Vector
 from sparse_lspi.solvers.solution import SINGULAR
 
-TARGET_GAP = 1e-12
-"""Violations below this are not worth another step."""
-
 
 @dataclass(frozen=True)
 class ElasticNet:

@@ -13,12 +13,11 @@ import numpy as np
 from sparse_lspi.solvers.active_system import ActiveSystem
 from sparse_lspi.solvers.kernel import Flags, kernel
 from sparse_lspi.solvers.operators import Vector
-from sparse_lspi.solvers.solution import ACCEPTED_GAP
+from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEARLY_SINGULAR, NEGLIGIBLE_GAP
 from sparse_lspi.solvers.square_system import SquareSystem
 
+_TURNS_BACK = "the path cannot be continued, since the matrix is not a P-matrix"
 _STEPS_PER_UNKNOWN = 50
-_NOISE = 1e-11
-"""An unknown whose bound would never be passed by more than this is not worth activating."""
 
 
 class Homotopy:
@@ -33,7 +32,7 @@ class Homotopy:
         self._refused: list[int] = []
         self.x, self._signs = np.zeros(size), np.zeros(size)
         self.t, self.steps, self.failure = 0.0, 0, ""
-        self._bounds, self._tightening = np.zeros(size), np.zeros(size)
+        self._floor, self._tightening = np.zeros(size), np.zeros(size)
         self._shift = np.zeros(size)
         firmness = np.where(self._free, np.inf, np.abs(start) * equations.scales)
         firmness[~self._waiting] = 0
@@ -54,39 +53,41 @@ class Homotopy:
         ratios = np.abs(self._residual[self._waiting]) / weights[self._waiting]
         self.t = float(ratios.max(initial=until))
         self._tightening = np.where(self._waiting, weights, 0.0)
-        self._bounds = self.t * self._tightening
         return self
 
     @classmethod
     def in_target(cls, equations: SquareSystem, l1: Vector, start: Vector) -> "Homotopy":
         """Fixed bounds, and a right side that goes from one that `start` solves (t = 1) to b."""
         self = cls(equations, l1, start)
-        self._bounds = np.where(np.isfinite(l1), l1, 0.0)
+        self._floor = np.where(np.isfinite(l1), l1, 0.0)
         # Strictly inside the bounds, so that the unknowns that must enter are not all tied.
-        inside = self._bounds * np.tanh(self._residual / np.where(l1 > 0, l1, 1.0)) * 0.9
-        solved = np.where(self._waiting, inside, self._signs * self._bounds)
+        inside = self._floor * np.tanh(self._residual / np.where(l1 > 0, l1, 1.0)) * 0.9
+        solved = np.where(self._waiting, inside, self._signs * self._floor)
         self.t, self._shift, self._residual = 1.0, solved - self._residual, solved
         return self
 
     def run(self, until: float, max_active: int) -> Iterator[None]:
         """Lower t to `until`, pausing at each breakpoint. Stops short of passing `max_active`."""
         system, units = self._system, self._equations.units
+        ignored = NEGLIGIBLE_GAP * units
         for _ in range(_STEPS_PER_UNKNOWN * min(len(self.x), max_active) + 1):
             velocity, fall = system.solve(self._tightening * self._signs - self._shift)
             fall += self._shift
             span, j, sign = _next_event(
                 self.x, velocity, self._signs, self._residual, fall,
-                self._bounds, self._tightening, self._waiting, units, self.t - until,
+                self._floor + self.t * self._tightening, self._tightening,
+                self._waiting, ignored, self.t - until,
             )  # fmt: skip
-            residual, bounds = self._residual - span * fall, self._bounds - span * self._tightening
+            t = self.t - span if j >= 0 else until
+            residual, bounds = self._residual - span * fall, self._floor + t * self._tightening
             if self._refused and self._is_broken(residual, bounds):
-                self.failure = "the path cannot be continued, since the matrix is not a P-matrix"
+                self.failure = NEARLY_SINGULAR if self._equations.symmetric else _TURNS_BACK
                 return
             self.x += span * velocity
             # Rounding must not carry an entry that is about to leave across zero.
             self.x[self.x * self._signs < 0] = 0
-            self._residual, self._bounds = residual, bounds
-            self.t, self.steps = self.t - span if j >= 0 else until, self.steps + 1
+            self._residual = residual
+            self.t, self.steps = t, self.steps + 1
             if j >= 0 and sign == 0:
                 self._leave(j)
             if span > 0:
@@ -127,7 +128,7 @@ def _next_event(
     bounds: Vector,
     tightening: Vector,
     waiting: Flags,
-    units: Vector,
+    ignored: Vector,
     remaining: float,
 ) -> tuple[float, int, float]:
     """How far t can fall, which unknown stops it (−1: none), and its sign if it enters (else 0).
@@ -140,7 +141,8 @@ def _next_event(
             for sign in (1.0, -1.0):
                 closing = tightening[j] - sign * fall[j]
                 slack = max(bounds[j] - sign * residual[j], 0.0)
-                if slack < span * closing and remaining * closing - slack > _NOISE * units[j]:
+                matters = remaining * closing - slack > ignored[j]
+                if slack < span * closing and matters:
                     span, event, entering = slack / closing, j, sign
         elif velocity[j] * signs[j] < 0 and abs(x[j]) < span * abs(velocity[j]):
             span, event, entering = abs(x[j] / velocity[j]), j, 0.0

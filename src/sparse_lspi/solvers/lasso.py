@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from sparse_lspi.solvers.elastic_net import TARGET_GAP, ElasticNet
+from sparse_lspi.solvers.elastic_net import ElasticNet
 from sparse_lspi.solvers.gram import Gram
 from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Vector
-from sparse_lspi.solvers.solution import ACCEPTED_GAP, Solution, unbalanced
+from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEGLIGIBLE_GAP, Solution, unbalanced
 
 MAX_STEPS = 500
 _PATIENCE = 5
@@ -50,7 +50,7 @@ def solve_lasso(
         gap = float(np.max(np.abs(unbalanced(x, pull, net.l1)) / net.units))
         best, waited = (gap, 0) if gap < best / 2 else (best, waited + 1)
         stalled = waited >= _PATIENCE and gap <= ACCEPTED_GAP / 100
-        if gap <= TARGET_GAP or stalled or steps == MAX_STEPS:
+        if gap <= NEGLIGIBLE_GAP or stalled or steps == MAX_STEPS:
             return Solution(x, gap, steps, f"the lasso was not solved in {steps} passes")
         descent.improve(x, pull)
         steps += 1

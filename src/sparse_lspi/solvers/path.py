@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparse_lspi.solvers.operators import Matrix, Vector
-from sparse_lspi.solvers.solution import ACCEPTED_GAP, Solution, times
+from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEARLY_SINGULAR, Solution, times
 from sparse_lspi.solvers.square_system import SquareSystem
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def follow_path(equations: SquareSystem, weights: Vector, until: float, max_acti
     for _ in homotopy.run(until, max_active):
         points[homotopy.t] = homotopy.x.copy()
     gap = equations.gap(homotopy.x, times(homotopy.t, weights))
-    note = homotopy.failure or ("" if gap <= ACCEPTED_GAP else _ROUNDING)
+    note = homotopy.failure or ("" if gap <= ACCEPTED_GAP else NEARLY_SINGULAR)
     return Path(np.array(list(points)), np.array(list(points.values())), gap, note)
 
 
@@ -77,13 +77,10 @@ def solve_from(equations: SquareSystem, l1: Vector, start: Vector, max_active: i
     return _finish(Homotopy.in_target(equations, l1, start), 0.0, max_active, equations, l1)
 
 
-_ROUNDING = "the equations are too close to singular"
-
-
 def _finish(
     homotopy: "Homotopy", until: float, max_active: int, equations: SquareSystem, l1: Vector
 ) -> Solution:
     deque(homotopy.run(until, max_active), maxlen=0)
     full = f"the path reached its limit of {max_active} active unknowns"
-    cause = homotopy.failure or (full if homotopy.t > until else _ROUNDING)
+    cause = homotopy.failure or (full if homotopy.t > until else NEARLY_SINGULAR)
     return Solution(homotopy.x, equations.gap(homotopy.x, l1), homotopy.steps, cause)

@@ -3,10 +3,8 @@
 import numpy as np
 
 from sparse_lspi.solvers.operators import Vector
-from sparse_lspi.solvers.solution import Solution, times
+from sparse_lspi.solvers.solution import NEARLY_SINGULAR, NEGLIGIBLE_GAP, Solution, times
 from sparse_lspi.solvers.square_system import SquareSystem
-
-_NOISE = 1e-11
 
 
 def pursue(equations: SquareSystem, weights: Vector, threshold: float, max_active: int) -> Solution:
@@ -20,7 +18,9 @@ def pursue(equations: SquareSystem, weights: Vector, threshold: float, max_activ
     x, residual = np.zeros(len(weights)), equations.b
     untried = np.isfinite(weights) & (equations.scales > 0)
     while len(system.active) < max_active:
-        wanted = untried & ((np.abs(residual) > bounds + _NOISE * equations.units) | (weights == 0))
+        wanted = untried & (
+            (np.abs(residual) > bounds + NEGLIGIBLE_GAP * equations.units) | (weights == 0)
+        )
         if not wanted.any():
             break
         scores = np.divide(
@@ -35,5 +35,5 @@ def pursue(equations: SquareSystem, weights: Vector, threshold: float, max_activ
             x, residual = x + step, residual - image
     bounds[system.active] = 0
     full = len(system.active) == max_active
-    obstacle = f"it reached {max_active} active unknowns" if full else "the equations are singular"
+    obstacle = f"it reached {max_active} active unknowns" if full else NEARLY_SINGULAR
     return Solution(x, equations.gap(x, bounds), len(system.active), obstacle)

@@ -9,6 +9,11 @@ from sparse_lspi.solvers.operators import Vector
 ACCEPTED_GAP = 1e-7
 """A solution whose optimality gap is at most this counts as converged."""
 
+NEGLIGIBLE_GAP = 1e-12
+"""A violation of the optimality conditions that is not worth another step."""
+
+NEARLY_SINGULAR = "the equations are too close to singular"
+
 SINGULAR = 1e-13
 """A pivot or singular value this small, relative to its matrix, is rounding error."""
 

@@ -4,9 +4,9 @@ import numpy as np
 import qdldl
 from scipy import sparse
 
-from sparse_lspi.solvers.elastic_net import TARGET_GAP, ElasticNet
+from sparse_lspi.solvers.elastic_net import ElasticNet
 from sparse_lspi.solvers.operators import LeastSquares, Matrix, Vector
-from sparse_lspi.solvers.solution import unbalanced
+from sparse_lspi.solvers.solution import NEGLIGIBLE_GAP, unbalanced
 
 _NEWTON_TRIES = 3
 _INTERIOR_STEPS = 60
@@ -39,7 +39,7 @@ class SparseDescent:
     def _newton(self, x: Vector, slope: Vector) -> None:
         net = self._net
         sides = net.sides(x, slope)
-        free = (x != 0) | (net.l1 == 0) | (np.abs(slope) > TARGET_GAP * net.units)
+        free = (x != 0) | (net.l1 == 0) | (np.abs(slope) > NEGLIGIBLE_GAP * net.units)
         step = np.zeros(len(x))
         step[free] = qdldl.Solver(self._hessian[:, free][free]).solve(slope[free])
         for length in 0.5 ** np.arange(50):
@@ -94,7 +94,7 @@ def _interior_point(hessian: Matrix, pull: Vector, l1: Vector) -> Vector:
         length *= _TO_BOUNDARY
         x += length * step
         parts, slack = parts + length * parts_step, slack + length * slack_step
-        if np.max(np.minimum(parts, slack)) < 100 * TARGET_GAP:
+        if np.max(np.minimum(parts, slack)) < 100 * NEGLIGIBLE_GAP:
             break
     x[bound] *= (parts > slack).any(axis=0)
     return x
