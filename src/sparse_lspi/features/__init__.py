@@ -1,5 +1,6 @@
 """Bases: the ways of turning observations into features."""
 
+from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.concatenate import Concatenate
 from sparse_lspi.features.dictionary import Dictionary
@@ -15,6 +16,7 @@ from sparse_lspi.features.tiles import TileCoding
 __all__ = [
     "RBF",
     "ActionFunction",
+    "Automatic",
     "Basis",
     "Concatenate",
     "Dictionary",

@@ -1,5 +1,6 @@
 """The bases that a recipe can name."""
 
+from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis
 from sparse_lspi.features.concatenate import Concatenate
 from sparse_lspi.features.dictionary import Dictionary
@@ -12,6 +13,7 @@ from sparse_lspi.features.tabular import Tabular
 from sparse_lspi.features.tiles import TileCoding
 
 BASES: dict[str, type[Basis]] = {
+    "automatic": Automatic,
     "concatenate": Concatenate,
     "dictionary": Dictionary,
     "fourier": Fourier,
