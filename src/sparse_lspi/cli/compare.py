@@ -1,0 +1,92 @@
+"""sparse-lspi compare"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sparse_lspi.cli import options
+
+
+def _listed(ctx: click.Context, option: click.Parameter, text: str | None) -> list[Any] | None:
+    from sparse_lspi.experiments.recipes import parse_value
+
+    return None if text is None else [parse_value(item.strip()) for item in text.split(",")]
+
+
+def _list_option(name: str, metavar: str, help: str) -> options.Option:
+    return click.option(name, metavar=f"{metavar},...", callback=_listed, help=help)
+
+
+@click.command()
+@click.argument("envs", nargs=-1)
+@click.option("--out", type=options.FOLDER, required=True, help="The study's folder.")
+@options.recipe
+@_list_option("--evaluators", "NAME", "Names, or file.py:Name.  [default: l1-pbr,lstd,lars-td]")
+@click.option("--seeds", type=options.COUNT, help="How many seeds.  [default: 10]")
+@click.option("--seed", type=options.SEED, help="The first seed.  [default: 0]")
+@_list_option("--steps", "N", "The sample counts to try.  [default: the agent's own]")
+@_list_option("--penalties", "X", "The penalties to try; auto is one.  [default: auto]")
+@_list_option("--noise", "N", "The numbers of noise dimensions to try.  [default: 0]")
+@click.option("--question", type=click.Choice(["control", "prediction"]), help="What to score.")
+@click.option(
+    "--batch", is_flag=True, default=None, help="Fit one batch that all share, not online."
+)
+@click.option("--data", metavar="FILE|ID", help="Fit on a data set.")
+@click.option(
+    "--policy",
+    metavar="AGENT",
+    help="Who collects the batch, and whose values to predict.  [default: random]",
+)
+@click.option("--episodes", type=options.COUNT, help="Test episodes a run.  [default: 100]")
+@options.max_steps
+@options.basis
+@options.gamma
+@options.env_kwargs
+@options.overrides
+@click.option("--time-limit", type=float, help="Seconds until a run fails.  [default: 600]")
+@click.option("--workers", type=options.COUNT, help="Runs at once.  [default: one a core]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--overwrite", is_flag=True, help="Discard the runs already in --out.")
+def compare(
+    envs: tuple[str, ...],
+    out: Path,
+    recipe: str | None,
+    env_kwargs: dict[str, Any],
+    overrides: dict[str, Any],
+    workers: int | None,
+    scheduler: str | None,
+    overwrite: bool,
+    **flags: Any,
+) -> None:
+    """Compare evaluators over seeds, and write a report.
+
+    Options override the recipe. The same command again resumes an interrupted study.
+    """
+    from sparse_lspi.cli.terminal import print_table, progress_bar
+    from sparse_lspi.experiments.comparison import compare_table
+    from sparse_lspi.experiments.standings import COLUMNS
+
+    table = options.table_from(recipe, env_kwargs, flags, {"envs": [*envs] or None}, overrides)
+    bar = progress_bar()
+    task = bar.add_task("runs")
+
+    def show(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        bar.start()
+
+    try:
+        comparison = compare_table(table, out, workers, scheduler, overwrite, show)
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+    for contest in comparison.contests:
+        click.echo(f"\n{contest.title}: {contest.measure}")
+        print_table(COLUMNS, [standing.row() for standing in contest.standings])
+        click.echo(contest.verdict)
+    failures = [f"{run.evaluator}: {run.failure}" for run in comparison.results if run.failure]
+    for failure in dict.fromkeys(failures):
+        click.echo(f"Failed: {failure}", err=True)
+    click.echo(f"\nThe report is {comparison.report}.")
+    if len(failures) == len(comparison.results):
+        raise click.ClickException("every run failed")

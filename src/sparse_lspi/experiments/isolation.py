@@ -1,0 +1,86 @@
+"""Runs each job in a child process, which it can hang or crash without harm to other jobs."""
+
+import faulthandler
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+# One thread a child: cores are not oversubscribed, and sums do not depend on the number of cores.
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
+    "VECLIB_MAXIMUM_THREADS": "1"
+}
+_IDLE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+
+class Children:
+    """One child process for each thread that calls `run`, kept from one job to the next."""
+
+    def __init__(self) -> None:
+        self._children: dict[int, Any] = {}
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def run(self, time_limit: float, job: Callable[..., Any], *arguments: Any) -> Any:
+        """What `job(*arguments)` returns, or a `Failure`."""
+        thread, began = threading.get_ident(), time.monotonic()
+        with self._lock:
+            if self._closed:
+                return Failure("cancelled")
+            if thread not in self._children:
+                self._children[thread] = ProcessPoolExecutor(
+                    1, timeout=_IDLE_SECONDS, env=_ONE_THREAD, initializer=_prepare
+                )
+            future = self._children[thread].submit(_guarded, time_limit, job, *arguments)
+        try:
+            return future.result()
+        except BrokenProcessPool:
+            with self._lock:
+                self._children.pop(thread).shutdown()
+            if time.monotonic() - began >= time_limit:
+                return Failure(f"stopped at the time limit of {time_limit:g} s")
+            return Failure("its process died: it crashed, or ran out of memory")
+
+    def close(self) -> None:
+        """Ends the children, and any job that they are running."""
+        with self._lock:
+            self._closed = True
+            children = list(self._children.values())
+        for child in children:
+            child.shutdown(kill_workers=True)
+
+
+def _prepare() -> None:
+    # Ctrl-C is for the parent. A job that it broke off would be recorded as a failure.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """Nobody would read the result of a child whose parent was killed."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def _guarded(time_limit: float, job: Callable[..., Any], *arguments: Any) -> Any:
+    with Path(os.devnull).open("w") as nowhere:
+        # This watchdog needs no GIL and no parent, so it also ends compiled loops and orphans.
+        faulthandler.dump_traceback_later(time_limit, exit=True, file=nowhere)
+        try:
+            return job(*arguments)
+        except (Exception, SystemExit) as error:
+            return Failure(f"{type(error).__name__}: {error}")
+        finally:
+            faulthandler.cancel_dump_traceback_later()

@@ -1,0 +1,64 @@
+"""What a comparison records about each run, and the CSV file of those records."""
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+_DETAIL = {"detail": True}
+
+
+@dataclass(frozen=True)
+class Result:
+    """One evaluator on one problem with one seed. A failed run has a `failure` and no `score`."""
+
+    problem: str
+    evaluator: str
+    seed: int
+    steps: int | None
+    noise: int
+    penalty: float | None
+    score: float | None = None
+    """The mean return, or the root mean squared error of the predicted values."""
+    measure: str = ""
+    """What the score is."""
+    features_kept: int | None = None
+    iterations: int | None = None
+    unconverged: int | None = None
+    """How many of the iterations ended in an estimate that its evaluator flagged."""
+    penalty_used: float | None = None
+    steps_used: int | None = None
+    capped_episodes: int | None = None
+    fit_seconds: float | None = None
+    batch: str = ""
+    """A checksum of the transitions, where evaluators share them."""
+    note: str = ""
+    failure: str = ""
+    curve: list[list[float]] = field(default_factory=list, metadata=_DETAIL)
+    """Steps taken and mean return, for each round of learning."""
+    selected: list[str] = field(default_factory=list, metadata=_DETAIL)
+    """The names of the weightiest features kept."""
+    path_penalties: list[float] = field(default_factory=list, metadata=_DETAIL)
+    path_weights: dict[str, list[float]] = field(default_factory=dict, metadata=_DETAIL)
+
+
+def brief(number: float, digits: int = 3) -> str:
+    """So many significant digits, or the whole number where that has more."""
+    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"{number:.{digits}g}"
+
+
+def as_csv(results: Iterable[Result]) -> str:
+    """A header, then one row for each run."""
+    columns = [column.name for column in fields(Result) if column.metadata != _DETAIL]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([_cell(getattr(result, name)) for name in columns] for result in results)
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    # A spreadsheet would run text that starts like a formula.
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
