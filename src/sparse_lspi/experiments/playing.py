@@ -11,12 +11,12 @@ import numpy as np
 from sparse_lspi.agent.exploration import Explorer
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.off_policy import ValueEstimate, estimate_value
-from sparse_lspi.agent.policy import GreedyPolicy, make_env, needs_import
+from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.archive import replacing
 from sparse_lspi.data.collection import collect
 from sparse_lspi.data.datasets import read_dataset
-from sparse_lspi.data.environments import Any, cast
+from sparse_lspi.data.environments import AnyEnv, make_env, needs_import
 from sparse_lspi.data.interface import mask_reader, open_env, spaces_of
 from sparse_lspi.data.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
