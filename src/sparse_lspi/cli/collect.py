@@ -1,5 +1,6 @@
 """sparse-lspi collect"""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +37,18 @@ def collect(
 ) -> None:
     """Record transitions as a data set, for train --data."""
     from sparse_lspi.data.datasets import Dataset, write_dataset
-    from sparse_lspi.data.interface import spaces_of
+    from sparse_lspi.data.interface import open_env, spaces_of
     from sparse_lspi.experiments.playing import open_player, record
 
     if out.exists() and not overwrite:
         raise FileExistsError(f"{out} exists; add --overwrite, or choose another --out")
     player = open_player(policy, env, env_kwargs, seed, features)
+    if spaces_of(player.env) != spaces_of(open_env(env, **player.kwargs)):
+        warnings.warn(
+            f"this records the observations of {policy}, which are not those that an agent gets "
+            f"from {env} with these arguments",
+            stacklevel=1,
+        )
     batch = record(player.policy, player.env, steps, exploration, seed)
     write_dataset(out, Dataset(batch, *spaces_of(player.env), env, player.kwargs))
     click.echo(f"Saved {len(batch):,} transitions to {out}.")

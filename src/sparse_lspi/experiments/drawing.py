@@ -18,7 +18,7 @@ from sparse_lspi.data.archive import replacing
 # Okabe and Ito's colours, then some of Paul Tol's: both sets are made for colour-blind readers.
 COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
-    *("#882255", "#999933", "#332288", "#888888", "#117733"),
+    *("#882255", "#999933", "#332288", "#888888", "#117733", "#AA4499"),
 )
 LEARNING_AXES = "Environment steps", "Mean return while collecting"
 _STYLE: Any = {
@@ -26,7 +26,6 @@ _STYLE: Any = {
     "axes.axisbelow": True,
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "axes.titlesize": "medium",
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
     "legend.fontsize": "small",
@@ -37,7 +36,7 @@ _STYLE: Any = {
     "pdf.fonttype": 42,
 }
 _DASHES: Any = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (1, 3)))
-_LONGEST_LABEL = 36
+_LONGEST_LABEL = 64
 
 
 @contextmanager
@@ -47,11 +46,12 @@ def picture(paths: Sequence[Path], title: str, x_label: str, y_label: str) -> It
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(5.2, 4.0), layout="constrained")
         axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
-        axes.set_title(textwrap.fill(title, 55, max_lines=3))
+        figure.suptitle(textwrap.fill(title, 60, max_lines=3), size="medium")
         yield axes
         for path in paths:
             with replacing(path) as file:
                 figure.savefig(file, format=path.suffix.removeprefix(".") or "png")
+            figure.set_layout_engine("none")  # Once laid out, it saves in half the time.
 
 
 def logarithmic(axis: Any) -> None:
@@ -64,11 +64,14 @@ def logarithmic(axis: Any) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def shortened(name: str, most: int) -> str:
+    return name if len(name) <= most else f"{name[: most - 1]}…"
+
+
 def legend(axes: Axes, entries: Mapping[str, Any]) -> None:
     """A legend below the axes, where it covers nothing."""
-    labels = [n if len(n) <= _LONGEST_LABEL else f"{n[: _LONGEST_LABEL - 1]}…" for n in entries]
-    if labels:
-        columns = max(1, 64 // (8 + max(map(len, labels))))
+    if labels := [shortened(name, _LONGEST_LABEL) for name in entries]:
+        columns = max(1, 80 // (8 + max(map(len, labels))))
         axes.figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
 
 

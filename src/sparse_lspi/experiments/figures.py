@@ -18,10 +18,11 @@ from sparse_lspi.experiments.drawing import (
     legend,
     logarithmic,
     picture,
+    shortened,
 )
 from sparse_lspi.experiments.standings import Contest, Standing
 
-_MARKERS = "os^Dv<>PX*h"
+_MARKERS = "os^Dv<>PX*hpd"
 _SWEEPS = {"penalty": "Penalty", "steps": "Transitions", "noise": "Noise dimensions"}
 _CURVE_POINTS = 40
 
@@ -42,6 +43,7 @@ class Figures:
         self._folder = folder
         self.colours = dict(zip(evaluators, itertools.cycle(COLOURS)))
         self._markers = dict(zip(evaluators, itertools.cycle(_MARKERS)))
+        self._shade = min(0.15, 0.6 / len(evaluators))  # Many dark bands would hide the lines.
         self.drawn: list[Drawn] = []
 
     def draw(self, contests: Sequence[Contest]) -> None:
@@ -64,7 +66,7 @@ class Figures:
                 axes.plot(scores, spread, **self._look(each), ls="", ms=3, alpha=0.5)
                 if each.mean:
                     axes.errorbar(each.mean.value, row, xerr=_bar(each), **self._look(each))
-            labels = [each.evaluator[:24] for each in contest.standings]
+            labels = [shortened(each.evaluator, 24) for each in contest.standings]
             axes.set_yticks(range(len(labels)), labels)
             axes.set_ylim(len(labels) - 0.4, -0.5)
 
@@ -134,7 +136,7 @@ class Figures:
         self, axes: Axes, each: Standing, x: Any, y: Sequence[statistics.Interval], **style: Any
     ) -> Any:
         low, high = [point.low for point in y], [point.high for point in y]
-        axes.fill_between(x, low, high, color=self.colours[each.evaluator], alpha=0.15, lw=0)
+        axes.fill_between(x, low, high, color=self.colours[each.evaluator], alpha=self._shade, lw=0)
         return axes.plot(x, [point.value for point in y], **self._look(each), ms=4, **style)[0]
 
     def _look(self, each: Standing) -> dict[str, Any]:

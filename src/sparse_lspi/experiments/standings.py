@@ -9,8 +9,8 @@ from sparse_lspi.experiments.results import Result, brief
 from sparse_lspi.experiments.statistics import FEWEST_SEEDS, Interval
 
 COLUMNS = (
-    *("Evaluator", "Mean", "Interquartile mean", "Against the leader"),
-    *("Features kept", "Iterations", "Unconverged", "Fit (s)", "Failed"),
+    *("Evaluator", "Mean", "Interquartile mean", "Against the leader", "Failed"),
+    *("Features kept", "Solves", "Not converged", "Fit (s)"),
 )
 
 
@@ -45,8 +45,8 @@ class Standing:
         return [
             self.evaluator,
             *(str(estimate or "–") for estimate in estimates),
+            f"{self.failures}/{len(self.runs)}",
             *(kept, iterations, str(sum(run.unconverged or 0 for run in self.runs)), seconds),
-            f"{self.failures} of {len(self.runs)}",
         ]
 
 

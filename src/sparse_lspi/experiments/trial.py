@@ -148,7 +148,7 @@ class Trial(Conditions, Recipe):
         )
         settings: dict[str, Any] = self.learning() | {"evaluator": witness}
         began = time.process_time()
-        estimate = estimate_value(policy, batch, *spaces, **settings)
+        estimate = estimate_value(policy, batch, *spaces, starts=0, **settings)
         seconds = time.process_time() - began
         error, names = truth.error(estimate.q, problem.actions), witness.system.names
         order = np.argsort(-np.abs(witness.weights), kind="stable")

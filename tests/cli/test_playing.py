@@ -1,0 +1,78 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from sparse_lspi import LSPI, evaluate
+from sparse_lspi.data.datasets import read_dataset
+
+TETRIS = "--env sparse_lspi/Tetris-v0 -e height=6"
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    agent = LSPI("CartPole-v1", seed=0).learn(1000)
+    agent.save(folder / "agent.npz")
+    agent.save_checkpoint(folder / "checkpoint.npz")
+    return agent, folder.as_posix()
+
+
+def test_evaluate_prints_what_the_function_returns(run, trained):
+    agent, folder = trained
+    printed = json.loads(run(f"evaluate {folder}/agent.npz --episodes 3 --seed 1 --json").stdout)
+    expected = evaluate(agent, "CartPole-v1", episodes=3, seed=1)
+    assert (printed["mean"], printed["standard_error"]) == (expected.mean, expected.standard_error)
+    assert "3 were cut at 5 steps" in run(f"evaluate {folder} --episodes 3 --max-steps 5").stdout
+    assert "was made for the spaces" in run(f"evaluate {folder} --env Acrobot-v1", 1).stderr
+
+
+def test_a_baseline_beats_random_play(run):
+    good, bad = (
+        json.loads(run(f"evaluate {policy} {TETRIS} --episodes 10 --json").stdout)["mean"]
+        for policy in ("dt-10", "random")
+    )
+    assert good > 10 > bad
+
+
+def test_inspect_lists_the_features_and_draws_their_path(run, trained):
+    agent, folder = trained
+    kept = agent.selected_features()
+    listed = json.loads(run(f"inspect {folder} --json").stdout)["features"]
+    assert [(f["name"], f["weight"]) for f in listed] == [(f.name, f.weight) for f in kept]
+    assert kept[0].name in run(f"inspect {folder} --top 1 --plot path.svg").stdout
+    assert ">Penalty<" in Path("path.svg").read_text(encoding="utf-8")
+    agent.save("alone.npz")
+    assert "give --data" in run("inspect alone.npz --plot path.png", 1).stderr
+
+
+def test_collect_records_the_agents_own_actions(run, trained):
+    agent, folder = trained
+    for exploration, all_greedy in ((0, True), (0.5, False)):
+        options = f"--policy {folder} --exploration {exploration} --steps 200 --seed 0"
+        run(f"collect CartPole-v1 {options} --out log.npz --overwrite")
+        batch = read_dataset("log.npz").transitions
+        assert len(batch) == 200
+        assert (agent.act_many(batch.observations) == batch.actions).all() == all_greedy
+
+
+def test_watch_shows_text_or_writes_a_gif(run):
+    assert "step 5, return" in run(f"watch dt-10 {TETRIS} --steps 5 --seed 0").stdout
+    run(f"watch dt-10 {TETRIS} --steps 5 --seed 0 --gif game.gif")
+    with Image.open("game.gif") as gif:
+        assert gif.n_frames == 6
+    assert "no rgb_array" in run("watch random --env corridor.py:Corridor --gif x.gif", 1).stderr
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys; from sparse_lspi.cli import main; main(['--help'], standalone_mode=False); "
+        "print(*sys.modules, file=sys.stderr)"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "compare" in result.stdout
+    heavy = {"scipy", "numba", "cvxpy", "matplotlib", "pydantic", "rich", "distributed"}
+    assert not heavy & set(result.stderr.split())

@@ -1,0 +1,142 @@
+"""Single runs of a study, in this process."""
+
+from dataclasses import dataclass, field
+
+import gymnasium
+import numpy as np
+import pytest
+
+from sparse_lspi import Transitions, collect
+from sparse_lspi.data.datasets import Dataset, write_dataset
+from sparse_lspi.evaluators import L1PBR, LSTD
+from sparse_lspi.experiments.episodes import discounted_returns
+from sparse_lspi.experiments.settings import build
+from sparse_lspi.experiments.study import plan
+from sparse_lspi.experiments.trial import Trial
+
+CHAIN = "sparse_lspi/ChainWalk4-v0"
+
+
+def trials(**table):
+    return [build(Trial, run.table) for run in plan({"seeds": 1, **table})[1]]
+
+
+def measure(**table):
+    return [trial.run(*trial.material()) for trial in trials(**table)]
+
+
+def without_model(**kwargs):
+    class Hidden(gymnasium.Env):
+        inner = gymnasium.make(CHAIN).unwrapped
+        observation_space, action_space = inner.observation_space, inner.action_space
+        reset, step = inner.reset, inner.step
+
+    return Hidden()
+
+
+def test_on_a_fixed_batch_every_evaluator_is_given_the_same_system():
+    systems = {}
+
+    def spy(name, inner):
+        class Spy:
+            def solve(self, system, start=None):
+                loss, columns = system.projected, np.arange(system.size)
+                systems.setdefault(name, (loss.design.columns(columns).copy(), loss.target.copy()))
+                return inner.solve(system, start)
+
+        return {"name": name, "kind": Spy()}
+
+    first, second = measure(
+        env="CartPole-v1",
+        evaluators=[spy("a", LSTD()), spy("b", L1PBR())],
+        batch=True,
+        steps=300,
+        episodes=1,
+        iteration={"max_iterations": 2},
+    )
+    assert first["batch"] == second["batch"]
+    for one, other in zip(systems["a"], systems["b"], strict=True):
+        np.testing.assert_array_equal(one, other)
+
+
+def test_sweeps_multiply_and_an_evaluator_without_a_penalty_runs_once():
+    sweeps = {"steps": [100, 200], "noise": [0, 3], "penalties": ["auto", 0.5], "seeds": 2}
+    found = trials(env="CartPole-v1", evaluators=["l1-pbr", "lstd"], episodes=1, **sweeps)
+    assert len(found) == 2 * 2 * 2 * (2 + 1)
+    last = found[-2]
+    result = last.run(*last.material())
+    assert (result["penalty_used"], result["steps_used"]) == (0.5, 200)
+    assert last.agent().problem.observation_space.shape == (7,)
+
+
+def test_prediction_error_vanishes_against_exact_values():
+    few, many = measure(
+        env=CHAIN, evaluators="lstd", question="prediction", gamma=0.5, steps=[100, 10_000]
+    )
+    assert "exact" in many["measure"]
+    assert many["score"] < 0.02 < few["score"]
+
+
+def test_monte_carlo_returns_average_to_the_exact_values():
+    common = {"evaluators": "lstd", "question": "prediction", "gamma": 0.5, "steps": 10}
+    common |= {"policy": lambda state: int(state < 2), "max_steps": 20, "episodes": 200}
+    exact, played = (trials(env=env, **common)[0].material()[1] for env in (CHAIN, without_model))
+    assert "returns" in played.measure
+    for state in range(4):
+        means = [t.values[t.observations.ravel() == state].mean() for t in (exact, played)]
+        assert means[0] == pytest.approx(means[1], abs=0.05)
+
+
+def test_returns_leave_out_the_steps_near_a_time_limit():
+    # Two episodes of 9 steps, one terminated and one cut, and the start of a third.
+    at = np.arange(21) % 9
+    batch = Transitions(at, 0 * at, 1 + 0 * at, at + 1, np.arange(21) == 8, np.arange(21) == 17)
+    rows, returns = discounted_returns(batch, gamma=0.5)
+    assert rows.tolist() == [0, 1, 2, 9, 10, 11]
+    assert returns == pytest.approx(2, rel=0.01)
+    with pytest.raises(ValueError, match="cut after 9 steps"):
+        discounted_returns(batch, gamma=0.9)
+
+
+def test_a_data_set_is_tested_in_its_environment_or_on_its_own_held_out_episodes(tmp_path):
+    env = gymnasium.make("sparse_lspi/BoyanChain-v0")
+    logged = collect(env, 2000, seed=0), env.observation_space, env.action_space
+    write_dataset(known := str(tmp_path / "known.npz"), Dataset(*logged, env.spec.id))
+    write_dataset(bare := str(tmp_path / "bare.npz"), Dataset(*logged))
+    (control,) = measure(data=known, evaluators="lstd", steps=500)
+    assert control["steps_used"] == 500
+    assert control["score"] == pytest.approx(-24, abs=1.5)
+    with pytest.raises(ValueError, match="--question prediction"):
+        plan({"data": bare})
+    with pytest.raises(ValueError, match="only 2,000 transitions"):
+        plan({"data": known, "steps": 2001})
+    fitted, flat = measure(
+        data=bare, evaluators=["lstd", {"penalty": 1e9}], question="prediction", gamma=1.0
+    )
+    assert fitted["steps_used"] <= 1600
+    assert fitted["score"] < 3 < flat["score"]
+
+
+def test_a_runs_key_follows_the_users_code_and_values(tmp_path):
+    def key(**table):
+        return plan({"env": CHAIN, "seeds": 1, **table})[1][0].key
+
+    def own(size):
+        @dataclass
+        class Own:
+            inner: object = field(default_factory=lambda: np.arange(2000) == size)
+
+            def solve(self, system, start=None): ...
+
+        return Own()
+
+    assert key(evaluators=own(900)) == key(evaluators=own(900)) != key(evaluators=own(901))
+    assert key(time_limit=5, seeds=3) == key() != key(gamma=0.5)
+    (tmp_path / "mine.py").write_text("from lspi_test_part import LSTD")
+    keys = set()
+    for comment in ("", "# edited"):
+        (tmp_path / "lspi_test_part.py").write_text(
+            f"from sparse_lspi.evaluators import LSTD{comment}"
+        )
+        keys.add(key(evaluators=f"{tmp_path / 'mine.py'}:LSTD"))
+    assert len(keys) == 2
