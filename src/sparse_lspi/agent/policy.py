@@ -1,6 +1,6 @@
 """The greedy policy of a linear Q-function."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,9 @@ from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.data.transitions import require_finite
 from sparse_lspi.features.layout import Layout
 from sparse_lspi.solvers.operators import Vector
+
+_WHOLE = int, np.integer
+_MOST_REMEMBERED = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +56,31 @@ class GreedyPolicy:
     q: QFunction
     coordinates: Coordinates
     actions: Actions
+    _choices: dict[tuple[Any, bytes | None], int] = field(default_factory=dict, repr=False)
+    """What was chosen in numbered states, which recur, by state and mask."""
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        x = self.coordinates.flatten(observation)[None]
-        legal = None if mask is None else require_legal(self.actions.mask(mask))[None]
-        scores = self.q.restrict(self.q.scores(x, legal), legal)
-        best = int(scores.argmax())
-        if not abs(scores.item(best)) < np.inf:  # argmax stops at a NaN.
-            require_finite(x, "the observation")
-            raise ValueError(f"the features of the observation {observation} are not finite")
-        return self.actions.action(best)
+        legal = None if mask is None else self.actions.mask(mask)
+        if not isinstance(observation, _WHOLE) or len(self._choices) > _MOST_REMEMBERED:
+            return self.actions.action(self._choose(observation, legal))
+        key = observation, None if legal is None else legal.tobytes()
+        if key not in self._choices:
+            self._choices[key] = self._choose(observation, legal)
+        return self.actions.action(self._choices[key])
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
         x = observations.reshape(len(observations), -1)
         require_finite(x, "the observations")
         best = self.q.restrict(self.q.scores(x, masks), masks).argmax(axis=1)
         return self.actions.table.take(best, axis=0)
+
+    def _choose(self, observation: Any, legal: Array | None) -> int:
+        x = self.coordinates.flatten(observation)[None]
+        if np.count_nonzero(np.isfinite(x)) < x.size:  # The quickest test of a few numbers.
+            require_finite(x, "the observation")
+        legal = None if legal is None else require_legal(legal)[None]
+        scores = self.q.restrict(self.q.scores(x, legal), legal)
+        best = int(scores.argmax())
+        if not abs(scores.item(best)) < np.inf:  # argmax stops at a NaN.
+            raise ValueError(f"the features of the observation {observation} are not finite")
+        return best
