@@ -201,8 +201,9 @@ def _check_saving(agent: LSPI, basis: Any, batch: Transitions) -> None:
     with warnings.catch_warnings(), tempfile.TemporaryDirectory() as folder:
         # Random play may well find no reward, which is no fault of the basis.
         warnings.filterwarnings("ignore", "the reward never varies")
-        agent.fit(batch).save(Path(folder, "agent.npz"))
+        agent.fit(batch)
         try:
+            agent.save(Path(folder, "agent.npz"))
             loaded = LSPI.load(Path(folder, "agent.npz"), features=basis)
             seen = batch.observations[:_ROWS]
             _require(

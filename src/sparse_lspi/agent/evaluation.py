@@ -4,6 +4,7 @@ import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from threading import Event
 from typing import Any
 
 import gymnasium
@@ -11,7 +12,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.environments import EnvSource
+from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.interface import (
     bulk_of,
     mask_reader,
@@ -20,7 +21,7 @@ from sparse_lspi.data.interface import (
     spawn_seeds,
     time_limit,
 )
-from sparse_lspi.data.policies import Policy, PolicyLike, act_on_rows, as_policy
+from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, act_on_rows, as_policy
 from sparse_lspi.data.spaces import Array, Coordinates, stack_parts
 
 STEP_CAP = 10_000
@@ -60,9 +61,20 @@ def evaluate(
     An episode is stopped after `max_steps`. The default is the environment's time limit; without
     one, 10,000 steps, or ten million where the environment offers compiled bulk play.
     """
-    if episodes < 1 or (max_steps is not None and max_steps < 1):
-        raise ValueError(f"episodes and max_steps must be at least 1, not {episodes}, {max_steps}")
-    opened, player = open_env(env), as_policy(policy)
+    for name, count in (("episodes", episodes), ("max_steps", max_steps)):
+        if count is not None and not (count >= 1 and count % 1 == 0):
+            raise ValueError(f"{name} must be a whole number, at least 1, not {count}")
+    player, opened = as_policy(policy), open_env(env)
+    try:
+        return _evaluate(player, opened, int(episodes), seed, max_steps and int(max_steps))
+    finally:
+        if isinstance(env, str):
+            opened.close()
+
+
+def _evaluate(
+    player: Policy, opened: AnyEnv, episodes: int, seed: int | None, max_steps: int | None
+) -> Evaluation:
     if hasattr(player, "require_spaces"):
         player.require_spaces(*spaces_of(opened))
     own = getattr(player, "actions", None)
@@ -72,13 +84,18 @@ def evaluate(
     sizes = [len(part) for part in np.array_split(np.arange(episodes), waves)]
     bulk = [bulk_of(opened, size) for size in sizes] if hasattr(player, "act_many") else [None]
     cap = max_steps or time_limit(opened) or (STEP_CAP if bulk[0] is None else BULK_STEP_CAP)
+    abandoned = Event()
 
     def wave(lanes: Any, wave_seed: int) -> Array:
-        return _play_lanes(player, lanes, actions, wave_seed, cap)
+        return _play_lanes(player, lanes, actions, wave_seed, cap, abandoned)
 
     if bulk[0] is not None:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            played = np.vstack(list(pool.map(wave, bulk, spawn_seeds(seed, waves))))
+        # Threads would draw from a random policy's one stream in no fixed order.
+        with ThreadPoolExecutor(1 if isinstance(player, RandomPolicy) else os.cpu_count()) as pool:
+            try:
+                played = np.vstack(list(pool.map(wave, bulk, spawn_seeds(seed, waves))))
+            finally:
+                abandoned.set()  # After Ctrl-C, the pool would wait for every game to end.
     elif isinstance(opened, VectorEnv):
         seeds = spawn_seeds(seed, math.ceil(episodes / opened.num_envs))
         played = np.vstack([wave(opened, wave_seed) for wave_seed in seeds])[:episodes]
@@ -86,6 +103,8 @@ def evaluate(
         read, seeds = mask_reader(opened, actions), spawn_seeds(seed, episodes)
         played = np.array([_play(player, opened, read, one, cap) for one in seeds])
     returns, lengths, capped = played.T
+    for episode in np.flatnonzero(~np.isfinite(returns))[:1]:
+        raise ValueError(f"the rewards of episode {episode} add up to {returns[episode]}")
     return Evaluation(returns.copy(), int(lengths.sum()), int(capped.sum()), cap)
 
 
@@ -105,7 +124,12 @@ def _play(
 
 
 def _play_lanes(
-    policy: Policy, env: VectorEnv[Any, Any, Any], actions: Actions, seed: int, cap: int
+    policy: Policy,
+    env: VectorEnv[Any, Any, Any],
+    actions: Actions,
+    seed: int,
+    cap: int,
+    abandoned: Event,
 ) -> Array:
     """The same for each lane's first episode only: taking more would favour the short ones."""
     coordinates, read_mask = Coordinates.of(env.single_observation_space), mask_reader(env, actions)
@@ -116,6 +140,8 @@ def _play_lanes(
     lanes, playing = np.arange(env.num_envs), np.ones(env.num_envs, dtype=bool)
     totals = np.zeros(env.num_envs)
     for length in range(1, cap + 1):
+        if abandoned.is_set():
+            break
         observations, rewards, terminated, truncated, info = env.step(
             act_on_rows(policy, coordinates, rows, masks)
         )
@@ -129,13 +155,16 @@ def _play_lanes(
         playing &= ~ended
         if not playing.any():
             break
-        if masks is not None:
-            masks[ended] = True
         if hasattr(env, "retire"):
             env.retire(ended)
             rows, masks = rows[playing], None if masks is None else masks[playing]
             lanes, totals, playing = lanes[playing], totals[playing], playing[playing]
         elif manual:
-            env.reset(options={"reset_mask": ended})
+            observations, info = env.reset(options={"reset_mask": ended})
+            rows, fresh = stack_parts(observations), read_mask(info)
+            if masks is not None and fresh is not None:
+                masks[ended] = fresh[ended]
+        elif masks is not None:
+            masks[ended & ~masks.any(axis=1)] = True  # A last state may allow nothing.
     results[lanes[playing], 0] = totals[playing]
     return results

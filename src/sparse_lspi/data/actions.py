@@ -15,6 +15,14 @@ GRID = 3
 """Default points per dimension of a `Box` action: both ends and the middle."""
 
 
+class JointMask(np.ndarray[Any, np.dtype[np.bool_]]):
+    """A mask known to hold one flag per action.
+
+    Its length cannot always tell: MultiDiscrete([2, 2]) has four actions, and four flags when
+    its components' masks are laid end to end.
+    """
+
+
 class Actions:
     """Numbers the actions of a Discrete, a small MultiDiscrete, or a `Box` on a grid, from 0."""
 
@@ -25,10 +33,16 @@ class Actions:
         self.table: Array = points.reshape(len(points), *(space.shape or ()))
         self.size = len(self.table)
         self._scalars = self.table.tolist() if isinstance(space, spaces.Discrete) else None
+        # For each action, where its components stand in their masks laid end to end.
+        self._flags_needed: Any = None
+        if isinstance(space, spaces.MultiDiscrete):
+            sizes = space.nvec.ravel().tolist()
+            offsets = np.cumsum([0, *sizes[:-1]])[:, None]
+            self._flags_needed = np.indices(sizes).reshape(len(sizes), -1) + offsets
 
     def action(self, index: int) -> Any:
         """Action number `index`, as the environment takes it."""
-        return self._scalars[index] if self._scalars else self.table[index].copy()
+        return self._scalars[index] if self._scalars else self.table[index, ...].copy()
 
     def indices(self, actions: Array) -> Array:
         """The number of each action; a `Box` action goes to its nearest grid point."""
@@ -54,15 +68,14 @@ class Actions:
         A MultiDiscrete space may also give one mask per component, as a tuple (Gymnasium) or laid
         end to end (sb3-contrib).
         """
-        per_component = isinstance(self.space, spaces.MultiDiscrete)
+        per_component = self._flags_needed is not None
+        if per_component and isinstance(mask, JointMask):
+            return mask.copy()
         if per_component and isinstance(mask, tuple) and np.ndim(mask[0]):
             mask = np.concatenate(mask, axis=-1)
         flags = np.array(mask, dtype=bool, ndmin=1)
-        sizes = [len(axis) for axis in self._axes]
-        if per_component and flags.shape[-1] == sum(sizes):
-            positions = np.indices(sizes).reshape(len(sizes), -1)
-            offsets = np.cumsum([0, *sizes[:-1]])[:, None]
-            return np.asarray(flags[..., positions + offsets].all(axis=-2))
+        if per_component and flags.shape[-1] == sum(map(len, self._axes)):
+            return np.asarray(flags[..., self._flags_needed].all(axis=-2)).view(JointMask)
         if flags.shape[-1] != self.size:
             raise ValueError(
                 f"an action mask has {flags.shape[-1]} entries, but there are {self.size} actions"
@@ -82,9 +95,9 @@ def _axes(space: Space, grid: int) -> list[Array]:
                 f"the continuous action space {space} cannot be put on a grid: it needs finite "
                 f"bounds and at most {MOST_BOX_DIMENSIONS} dimensions"
             )
-        if grid < 2:
-            raise ValueError(f"action_grid must be at least 2, not {grid}")
-        counts = [grid] * len(low)
+        if not isinstance(grid, int | np.integer) or grid < 2:
+            raise ValueError(f"action_grid must be a whole number, at least 2, not {grid}")
+        counts = [int(grid)] * len(low)
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         low = np.ravel(space.start).astype(float)

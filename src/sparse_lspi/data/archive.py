@@ -24,7 +24,15 @@ PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT_VERSION = 1
 _MAPPED_FROM_BYTES = 2**28
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, TokenError, SyntaxError),
+    *(
+        zipfile.BadZipFile,
+        zlib.error,
+        struct.error,
+        EOFError,
+        TokenError,
+        SyntaxError,
+        OverflowError,
+    ),
     *(ValueError, LookupError, TypeError, AttributeError, AssertionError, RuntimeError, OSError),
 )
 
@@ -41,6 +49,10 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(partial)):
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -64,6 +76,12 @@ def read_archive(
     with Path(path).open("rb") as file:
         with reporting_damage(path, kind):
             archive = zipfile.ZipFile(file)
+            packed = [entry for entry in archive.infolist() if not _is_plain(entry)]
+            require_memory(
+                sum(entry.file_size for entry in packed),
+                "its compressed arrays",
+                "store the archive uncompressed",
+            )
             description = json.loads(_read(archive, "json.npy", file).tobytes())
             found, version = description["kind"], int(description["format_version"])
         if version > FORMAT_VERSION:
@@ -89,6 +107,10 @@ def reporting_damage(path: PathLike, kind: str) -> Iterator[None]:
         ) from error
 
 
+def _is_plain(entry: zipfile.ZipInfo) -> bool:
+    return entry.compress_type == zipfile.ZIP_STORED
+
+
 def _read(archive: zipfile.ZipFile, name: str, file: IO[bytes]) -> Array:
     """One array, after checking that the file really holds as much as it claims."""
     entry = archive.getinfo(name)
@@ -101,8 +123,7 @@ def _read(archive: zipfile.ZipFile, name: str, file: IO[bytes]) -> Array:
             raise ValueError(
                 f"{name} claims a {dtype} array of shape {shape} that it does not hold"
             )
-        if claimed < _MAPPED_FROM_BYTES or entry.compress_type != zipfile.ZIP_STORED:
-            require_memory(claimed, f"the array {name}", "store the archive uncompressed")
+        if claimed < _MAPPED_FROM_BYTES or not _is_plain(entry):
             member.seek(0)
             return np.lib.format.read_array(member, allow_pickle=False)
     # A zip entry starts with 30 bytes whose last four give the lengths of two more fields.

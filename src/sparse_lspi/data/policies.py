@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.actions import Actions, JointMask
 from sparse_lspi.data.spaces import Array, Coordinates
 
 
@@ -56,7 +56,8 @@ class RandomPolicy:
 
 
 def require_legal(mask: Array) -> Array:
-    if not mask.any():
+    """Refuse a mask, or a stack of them, that leaves nothing to choose."""
+    if not (mask.any() if mask.ndim == 1 else mask.any(axis=-1).all()):
         raise ValueError("the action mask allows no action, in a state that is not terminal")
     return mask
 
@@ -76,6 +77,8 @@ def act_on_rows(
     policy: Policy, coordinates: Coordinates, observations: Array, masks: Array | None
 ) -> Array:
     """The policy's action for each of a stack of observations."""
+    if masks is not None:
+        masks = require_legal(masks).view(JointMask)
     if hasattr(policy, "act_many"):
         return np.asarray(policy.act_many(observations, masks))
     return np.array(

@@ -102,8 +102,13 @@ class Coordinates:
         else:
             leaves = list(_leaves(space, ""))
             width = sum(math.prod(leaf.shape) for _, leaf in leaves)
+            if not width:
+                raise ValueError(f"the observation space {space} holds no numbers")
+            # A long vector may be precomputed features for a small batch. A grid is raw input, and
+            # its system would have a block for each of two actions at the least.
+            weights = width * (2 if any(len(leaf.shape) > 1 for _, leaf in leaves) else 1)
             require_memory(
-                8 * width**2,
+                8 * weights**2,
                 f"one feature for each of an observation's {width:,} numbers",
                 "reduce the observation (an image?) to a few measurements with a wrapper",
             )
@@ -134,6 +139,8 @@ class Coordinates:
     def flatten(self, observation: Any) -> Array:
         """One observation as a vector, checked for its length."""
         row = observation.ravel() if type(observation) is np.ndarray else flatten(observation)
+        if row.dtype.kind not in "fiub":
+            raise ValueError(f"the observation must be made of numbers, not {observation!r}")
         if row.size != self.width:
             raise ValueError(
                 f"the observation has {row.size} numbers, but the observation space "

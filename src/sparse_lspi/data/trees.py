@@ -4,9 +4,11 @@ Nothing that a file names is ever imported. A class is found only among this pac
 dataclasses or among those the caller supplies; a user's function is stored by name alone.
 """
 
+import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ _SPACES: dict[type, tuple[str, ...]] = {
     spaces.Tuple: ("spaces",),
     spaces.Dict: ("spaces",),
 }
+_STORED_FOLDERS = tuple(f"sparse_lspi.{f}." for f in ("agent", "data", "evaluators", "features"))
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ def _class_name(kind: type) -> str:
 class Encoder:
     """Turns a tree into JSON values, setting aside its arrays and the user's own objects."""
 
+    comparing: bool = False
+    """Leave out the fields that are declared with `compare=False`."""
     arrays: dict[str, Array] = field(default_factory=dict)
     foreign: list[Any] = field(default_factory=list)
     classes: set[type] = field(default_factory=set)
@@ -60,18 +65,22 @@ class Encoder:
             return {"array": key}
         if isinstance(node, list):
             return [self.encode(item) for item in node]
-        if isinstance(node, tuple):
+        if isinstance(node, os.PathLike):
+            return {"path": Path(node).as_posix()}
+        if isinstance(node, tuple | range):
             return {"tuple": self.encode(list(node))}
-        if isinstance(node, Mapping):
-            return {"dict": [[self.encode(key), self.encode(node[key])] for key in node]}
         if isinstance(node, Missing):
             return {"object": None, "name": node.name}
         for space, names in _SPACES.items():
             if isinstance(node, space):
                 return {"space": space.__name__, "fields": self._fields(node, names)}
+        if isinstance(node, Mapping):  # After the spaces, since a Dict space is a mapping too.
+            return {"dict": [[self.encode(key), self.encode(node[key])] for key in node]}
         if is_dataclass(node) and not isinstance(node, type):
             self.classes.add(type(node))
-            names = tuple(part.name for part in fields(node) if part.init)
+            names = tuple(
+                f.name for f in fields(node) if f.init and (f.compare or not self.comparing)
+            )
             return {"class": _class_name(type(node)), "fields": self._fields(node, names)}
         if not any(node is seen for seen in self.foreign):
             self.foreign.append(node)
@@ -89,14 +98,14 @@ class Decoder:
         self._arrays = arrays
         self._supplied = Encoder()
         self._supplied.encode(supplied)
-        own = [m for name, m in list(sys.modules.items()) if name.startswith("sparse_lspi.")]
+        own = [m for name, m in list(sys.modules.items()) if name.startswith(_STORED_FOLDERS)]
         kinds = [
             kind
             for module in own
             for kind in vars(module).values()
             if isinstance(kind, type) and kind.__module__ == module.__name__
         ]
-        kinds += [*self._supplied.classes, *classes]
+        kinds += [*classes, *self._supplied.classes]
         self._classes = {_class_name(kind): kind for kind in kinds if is_dataclass(kind)}
 
     def decode(self, node: Any) -> Any:
@@ -105,18 +114,21 @@ class Decoder:
                 return [self.decode(item) for item in node]
             case {"array": key}:
                 return self._arrays[key]
+            case {"path": text}:
+                return Path(text)
             case {"tuple": items}:
                 return tuple(self.decode(items))
             case {"dict": pairs}:
                 return dict(self.decode(pairs))
             case {"space": name, "fields": parts}:
-                return {s.__name__: s for s in _SPACES}[name](**self._fields(parts))
+                return _space(name, self._fields(parts))
             case {"class": name, "fields": parts}:
                 arguments = self._fields(parts)
                 if name.startswith("user.") and name not in self._classes:
                     return Missing(name.removeprefix("user."))
-                missing = [part for part in arguments.values() if find_missing(part)]
-                return find_missing(missing) or self._classes[name](**arguments)
+                if name not in self._classes:
+                    raise ValueError(f"this release has no {name} to read into")
+                return find_missing(arguments) or self._classes[name](**arguments)
             case {"object": number, "name": name}:
                 foreign = self._supplied.foreign
                 return foreign[number] if number in range(len(foreign)) else Missing(name)
@@ -126,18 +138,33 @@ class Decoder:
         return {name: self.decode(part) for name, part in parts.items()}
 
 
+def _space(name: str, arguments: dict[str, Any]) -> Any:
+    if name == "Dict":  # Gymnasium keeps the order of pairs, but sorts a mapping.
+        return spaces.Dict(list(arguments["spaces"].items()))
+    # It would fill a bound given as one number out to any shape that is claimed.
+    if "low" in arguments and not isinstance(arguments["low"], np.ndarray):
+        raise ValueError(f"the bounds of a {name} are missing")
+    return {space.__name__: space for space in _SPACES}[name](**arguments)
+
+
+def walk(node: Any) -> Iterator[Any]:
+    """The node and everything in it, through lists, tuples, mappings and dataclasses."""
+    yield node
+    if is_dataclass(node) and not isinstance(node, type):
+        node = [getattr(node, part.name) for part in fields(node) if part.init]
+    if isinstance(node, Mapping | list | tuple):
+        for part in node.values() if isinstance(node, Mapping) else node:
+            yield from walk(part)
+
+
 def find_missing(node: Any) -> Missing | None:
     """The first `Missing` in a decoded tree. A dataclass that needs one decodes to it."""
-    if isinstance(node, Mapping):
-        node = list(node.values())
-    if isinstance(node, list | tuple):
-        return next(filter(None, map(find_missing, node)), None)
-    return node if isinstance(node, Missing) else None
+    return next((part for part in walk(node) if isinstance(part, Missing)), None)
 
 
 def same_tree(first: Any, second: Any) -> bool:
     """Whether two trees would be stored alike."""
-    one, other = Encoder(), Encoder()
+    one, other = Encoder(comparing=True), Encoder(comparing=True)
     return one.encode(first) == other.encode(second) and all(
         np.array_equal(array, other.arrays[key]) for key, array in one.arrays.items()
     )

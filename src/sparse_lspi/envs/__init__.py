@@ -3,13 +3,19 @@
 Entry points are strings, so an environment's code is imported only when it is made.
 """
 
+from typing import TYPE_CHECKING
+
 from gymnasium import register
 
 from sparse_lspi.envs.noise import GaussianNoise
 from sparse_lspi.envs.spaces import ActionRows, NamedBox
 
-__all__ = ["ActionRows", "GaussianNoise", "NamedBox"]
+if TYPE_CHECKING:
+    from sparse_lspi.envs.tetris.view import TetrisFeatures
 
+__all__ = ["ActionRows", "GaussianNoise", "NamedBox", "TetrisFeatures"]
+
+register("sparse_lspi/Tetris-v0", f"{__name__}.tetris.game:Tetris")
 register("sparse_lspi/TwoState-v0", f"{__name__}.chains:TwoState", max_episode_steps=100)
 register("sparse_lspi/BoyanChain-v0", f"{__name__}.chains:BoyanChain")
 register(
@@ -30,3 +36,11 @@ register(
     f"{__name__}.pendulum:InvertedPendulum",
     max_episode_steps=3000,
 )
+
+
+def __getattr__(name: str) -> object:
+    if name != "TetrisFeatures":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from sparse_lspi.envs.tetris.view import TetrisFeatures  # Loads numba.
+
+    return TetrisFeatures

@@ -2,13 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
+
+_EXAMPLES = 8
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,8 @@ class StateFunction:
 
     def fit(self, sample: Sample) -> FeatureMap:
         first = self.function(sample.coordinates.unflatten(sample.x[0]))
-        return StateCalls(self.function, sample.coordinates, _labels(self.names, first))
+        calls = StateCalls(self.function, sample.coordinates, _labels(self.names, first))
+        return calls.remembering(_examples(sample))
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,9 @@ class ActionFunction:
             raise ValueError("ActionFunction needs an action space and an ordinary observation")
         first = self.function(sample.coordinates.unflatten(sample.x[0]), sample.actions.action(0))
         labels = _labels(self.names, first)
-        return ActionCalls(self.function, sample.coordinates, labels, sample.actions.table)
+        calls = ActionCalls(self.function, sample.coordinates, labels, sample.actions.table)
+        x = _examples(sample)
+        return calls.remembering(np.column_stack([x, np.arange(len(x)) % sample.actions.size]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,8 @@ class StateCalls(FeatureMap):
     function: Callable[..., Any]
     coordinates: Coordinates
     labels: tuple[str, ...]
+    examples: tuple[Array, Array] | None = field(default=None, compare=False, kw_only=True)
+    """Some rows and their features. A file holds these in place of the function's code."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -53,13 +60,25 @@ class StateCalls(FeatureMap):
         for i, row in enumerate(x):
             arguments = self._arguments(row)
             result = np.ravel(self.function(*arguments))
-            if len(result) != self.size or not np.isfinite(result).all():
+            numbers = result.dtype.kind in "fiub" and len(result) == self.size
+            if not (numbers and np.isfinite(result).all()):
                 raise ValueError(
                     f"the feature function must return {self.size} finite numbers every time, "
                     f"but for {arguments} it returned {result}"
                 )
             features[i] = result
         return features
+
+    def remembering(self, x: Array) -> Self:
+        return replace(self, examples=(x, self.transform(x)))
+
+    def is_unchanged(self) -> bool:
+        """Whether the function still gives the features that it gave when it was fitted."""
+        if self.examples is None:
+            return True
+        x, features = self.examples
+        tolerance = 1e-4 * np.abs(features).max(axis=0) + 1e-12
+        return bool((np.abs(self.transform(x) - features) <= tolerance).all())
 
     def _arguments(self, row: Array) -> tuple[Any, ...]:
         return (self.coordinates.unflatten(row),)
@@ -73,14 +92,22 @@ class ActionCalls(StateCalls):
 
     def _arguments(self, row: Array) -> tuple[Any, ...]:
         action = self.actions[int(row[-1])]
-        return self.coordinates.unflatten(row[:-1]), action.copy() if action.ndim else int(action)
+        return self.coordinates.unflatten(row[:-1]), action.copy() if action.ndim else action.item()
+
+
+def _examples(sample: Sample) -> Array:
+    return sample.x[np.linspace(0, len(sample.x) - 1, _EXAMPLES, dtype=int)]
 
 
 def _labels(names: Sequence[str] | None, features: Any) -> tuple[str, ...]:
     size = np.size(features)
-    if names is not None and len(names) != size:
+    if not size:
+        raise ValueError("the feature function must return at least one number")
+    if names is None:
+        return tuple(f"phi[{j}]" for j in range(size))
+    if len(names) != size:
         raise ValueError(f"{len(names)} names were given, but the function returns {size} features")
-    return tuple(names or (f"phi[{j}]" for j in range(size)))
+    return tuple(map(str, names))
 
 
 def as_basis(features: Any) -> Basis:
@@ -89,6 +116,8 @@ def as_basis(features: Any) -> Basis:
         raise TypeError(f"features must be a basis, such as RBF(), or a function: {features!r}")
     if isinstance(features, Basis):
         return features
+    if isinstance(features, np.ufunc):  # Before numpy 2.4 these have no signature.
+        return StateFunction(features)
     required = [
         parameter
         for parameter in inspect.signature(features).parameters.values()

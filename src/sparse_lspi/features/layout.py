@@ -136,13 +136,11 @@ def layout_for(features: FeatureMap, coordinates: Coordinates, n_actions: int) -
 
 def _expanded(features: FeatureMap, x: Array) -> Matrix:
     matrix = features.transform(x)
+    if not sparse.issparse(matrix):
+        matrix = np.asarray(matrix, dtype=float)
     if matrix.shape != (len(x), features.size):
         raise ValueError(
             f"{type(features).__name__}.transform returned shape {matrix.shape} for {len(x)} rows "
             f"and {features.size} names; check_basis explains what a basis must do"
         )
-    return (
-        sparse.csr_array(matrix, dtype=float)
-        if sparse.issparse(matrix)
-        else matrix.astype(float, copy=False)
-    )
+    return sparse.csr_array(matrix, dtype=float) if sparse.issparse(matrix) else matrix
