@@ -21,6 +21,7 @@ from sparse_lspi.data.interface import (
     spawn_seeds,
     time_limit,
 )
+from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, act_on_rows, as_policy
 from sparse_lspi.data.spaces import Array, Coordinates, stack_parts
 
@@ -61,12 +62,11 @@ def evaluate(
     An episode is stopped after `max_steps`. The default is the environment's time limit; without
     one, 10,000 steps, or ten million where the environment offers compiled bulk play.
     """
-    for name, count in (("episodes", episodes), ("max_steps", max_steps)):
-        if count is not None and not (count >= 1 and count % 1 == 0):
-            raise ValueError(f"{name} must be a whole number, at least 1, not {count}")
+    episodes = as_count(episodes, "episodes")
+    max_steps = None if max_steps is None else as_count(max_steps, "max_steps")
     player, opened = as_policy(policy), open_env(env)
     try:
-        return _evaluate(player, opened, int(episodes), seed, max_steps and int(max_steps))
+        return _evaluate(player, opened, episodes, seed, max_steps)
     finally:
         if isinstance(env, str):
             opened.close()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.spaces import Array, Space
 
 MOST_ACTIONS = 1024
@@ -95,9 +96,7 @@ def _axes(space: Space, grid: int) -> list[Array]:
                 f"the continuous action space {space} cannot be put on a grid: it needs finite "
                 f"bounds and at most {MOST_BOX_DIMENSIONS} dimensions"
             )
-        if not isinstance(grid, int | np.integer) or grid < 2:
-            raise ValueError(f"action_grid must be a whole number, at least 2, not {grid}")
-        counts = [int(grid)] * len(low)
+        counts = [as_count(grid, "action_grid", 2)] * len(low)
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         low = np.ravel(space.start).astype(float)

@@ -1,7 +1,19 @@
-"""The memory limit past which a job is refused before it starts."""
+"""Limits past which a job is refused before it starts."""
+
+import math
+from numbers import Real
+from typing import Any
 
 MEMORY_LIMIT = 8 * 2**30
 """The most bytes that any one array may take."""
+
+
+def as_count(value: Any, name: str, least: int = 1) -> int:
+    """A whole number such as 3 or 1e4 as an int. Anything else is refused by name."""
+    number: Any = value if isinstance(value, Real) else least - 1
+    if not (least <= number < math.inf and number % 1 == 0):
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    return int(number)
 
 
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
