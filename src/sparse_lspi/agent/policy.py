@@ -72,7 +72,7 @@ class GreedyPolicy:
         x = observations.reshape(len(observations), -1)
         require_finite(x, "the observations")
         best = self.q.restrict(self.q.scores(x, masks), masks).argmax(axis=1)
-        return self.actions.table.take(best, axis=0)
+        return np.asarray(self.actions.table.take(best, axis=0))
 
     def _choose(self, observation: Any, legal: Array | None) -> int:
         x = self.coordinates.flatten(observation)[None]

@@ -19,6 +19,7 @@ from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Matrix, Operator, Product, Vector
 
 EVERY_ACTION = -1
+_ROWS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +130,15 @@ class Substituted(Equations):
     def _on_right(self, operator: Operator) -> Operator:
         if isinstance(operator, Product):
             return replace(operator, right=self._on_right(operator.right))
-        return Explicit((self.matrix.T @ operator.whole().T).T)
+        whole, transposed = operator.whole(), self.matrix.T
+        if sparse.issparse(whole) or whole.flags.f_contiguous:
+            return Explicit((transposed @ whole.T).T)
+        # In slabs, since scipy would first copy all of it into the other order.
+        product = np.empty((len(whole), transposed.shape[0]))
+        for start in range(0, len(whole), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            product[rows] = (transposed @ whole[rows].T).T
+        return Explicit(product)
 
     def _on_both_sides(self, operator: Operator) -> Operator:
         operator = self._on_right(operator)

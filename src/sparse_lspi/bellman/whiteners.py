@@ -4,17 +4,17 @@ The columns of A and b lie in the range of M, so every generalised inverse gives
 as the pseudo-inverse.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
-from scipy.sparse.linalg import splu, spsolve_triangular
 
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.operators import Explicit, Matrix, Operator, Product, Vector, dense
 
-_LEAST_SPARSE_RIDGE = 1e-10  # SuperLU cannot drop dependent columns, so M is made definite.
+_LEAST_SPARSE_RIDGE = 1e-10  # QDLDL cannot drop dependent columns, so M is made definite.
 _PROBES = 256
 
 
@@ -53,26 +53,40 @@ class BlockWhitener(Operator):
 
 @dataclass(frozen=True, eq=False)
 class SparseWhitener(Operator):
-    """W = diag(scale)·L⁻¹·P, from a sparse factorisation PMPᵀ = L·diag(scale)⁻²·Lᵀ."""
+    """W = diag(scale)·L⁻¹·P, from a sparse factorisation PMPᵀ = L·diag(scale)⁻²·Lᵀ.
 
-    lower: Matrix
+    P picks the rows in `order`, and leaves out the features that were never active.
+    """
+
+    below: tuple[Array, Array, Vector]
+    """L below its diagonal, as CSC arrays."""
     scale: Vector
     order: Array
+    size: int
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.scale), len(self.scale)
+        return len(self.scale), self.size
 
     def apply(self, x: Matrix) -> Matrix:
-        solved = spsolve_triangular(self.lower, dense(x)[self.order], unit_diagonal=True)
-        return (solved.T * self.scale).T
+        from sparse_lspi.solvers.triangular import solve_lower
+
+        solved = self._solve(solve_lower, x[self.order])
+        solved *= self.scale[:, None]
+        return solved if x.ndim == 2 else solved[:, 0]
 
     def apply_transposed(self, y: Matrix) -> Matrix:
-        out = np.empty(y.shape)
-        out[self.order] = spsolve_triangular(
-            self.lower.T, (y.T * self.scale).T, lower=False, unit_diagonal=True
-        )
+        from sparse_lspi.solvers.triangular import solve_lower_transposed
+
+        out = np.zeros((self.size, *y.shape[1:]))
+        solved = self._solve(solve_lower_transposed, (dense(y).T * self.scale).T)
+        out[self.order] = solved if y.ndim == 2 else solved[:, 0]
         return out
+
+    def _solve(self, solver: Callable[..., None], right: Matrix) -> Array:
+        x = np.ascontiguousarray(dense(right).reshape(len(self.scale), -1))
+        solver(*self.below, x)
+        return x
 
 
 @dataclass(frozen=True)
@@ -116,16 +130,14 @@ def _sparse_whitener(m: Matrix, ridge: Vector) -> Operator:
     diagonal = m.diagonal()
     if m.count_nonzero() == np.count_nonzero(diagonal):
         return Explicit(sparse.diags_array(_inverse_root(diagonal + ridge), format="csc"))
-    extra = np.where(diagonal > 0, np.maximum(ridge, _LEAST_SPARSE_RIDGE * diagonal), 1.0)
-    factors = splu(
-        sparse.csc_array(m + sparse.diags_array(extra)),
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0.0,
-        options={"SymmetricMode": True},
-    )
-    return SparseWhitener(
-        factors.L, _inverse_root(factors.U.diagonal()), np.argsort(factors.perm_r)
-    )
+    from qdldl import Solver
+
+    seen = np.flatnonzero(diagonal > 0)
+    extra = np.maximum(ridge, _LEAST_SPARSE_RIDGE * diagonal)
+    definite = sparse.csc_array(m + sparse.diags_array(extra))[:, seen][seen]
+    below, pivots, order = Solver(definite).factors()
+    arrays = below.indptr, below.indices, below.data
+    return SparseWhitener(arrays, _inverse_root(pivots), seen[order], len(diagonal))
 
 
 def _inverse_root(values: Vector) -> Vector:
