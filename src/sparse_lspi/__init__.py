@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sparse_lspi import envs  # Registers the package's environments with Gymnasium.
 
 if TYPE_CHECKING:
+    from sparse_lspi.agent.checks import check_basis, check_evaluator
     from sparse_lspi.agent.evaluation import evaluate
     from sparse_lspi.agent.lspi import LSPI
     from sparse_lspi.agent.off_policy import estimate_value
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from sparse_lspi.bellman.system import BellmanSystem
     from sparse_lspi.data.collection import collect
     from sparse_lspi.data.transitions import Transitions
+    from sparse_lspi.experiments.comparison import compare
+    from sparse_lspi.experiments.recipes import load_recipe
 
 __all__ = [
     "LSPI",
@@ -20,10 +23,14 @@ __all__ = [
     "Iteration",
     "Schedule",
     "Transitions",
+    "check_basis",
+    "check_evaluator",
     "collect",
+    "compare",
     "envs",
     "estimate_value",
     "evaluate",
+    "load_recipe",
 ]
 
 # Imported on first use, since scipy alone takes longer to load than all of Gymnasium.
@@ -33,9 +40,13 @@ _HOMES = {
     "Iteration": "agent.settings",
     "Schedule": "agent.settings",
     "Transitions": "data.transitions",
+    "check_basis": "agent.checks",
+    "check_evaluator": "agent.checks",
     "collect": "data.collection",
+    "compare": "experiments.comparison",
     "estimate_value": "agent.off_policy",
     "evaluate": "agent.evaluation",
+    "load_recipe": "experiments.recipes",
 }
 
 

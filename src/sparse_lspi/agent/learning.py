@@ -1,61 +1,32 @@
-"""Learning online: rounds of collection, each followed by a few policy iterations."""
+"""Learning online: rounds of collection, a few policy iterations, and a check of the result."""
 
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
+from sparse_lspi.agent.checking import Trial, best, play_episodes, play_lanes, recent
 from sparse_lspi.agent.exploration import Explorer, reward_novelty, rewards_say_nothing
-from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
-from sparse_lspi.agent.policy import GreedyPolicy
+from sparse_lspi.agent.iteration import Iterate, PolicyIteration
+from sparse_lspi.agent.policy import GreedyPolicy, QFunction
 from sparse_lspi.agent.problem import Problem
-from sparse_lspi.agent.settings import Schedule
+from sparse_lspi.agent.progress import Progress, Round
+from sparse_lspi.agent.settings import BULK, Schedule
 from sparse_lspi.agent.threads import threads_for
-from sparse_lspi.data.collection import collector_for
+from sparse_lspi.data.collection import SingleCollector, collector_for
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.interface import bulk_of, time_limit
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.data.trees import same_tree
 
+_NOVELTY_GAMMA = 0.98
 _LEAST_EPISODE_CAP = 1000
 _MERGED_BELOW_BYTES = 2**26
-_COLLECTING, _EXPLORING = 1, 2
-BULK = Schedule(
-    first_round=20_000,
-    largest_round=50_000,
-    window=250_000,
-    iterations=2,
-    exploration=0.0,
-    averaging=0.5,
-)
-
-
-@dataclass(frozen=True)
-class Round:
-    """Totals after one round. `mean_return` is over the episodes that ended in it, or NaN."""
-
-    steps: int
-    episodes: int
-    mean_return: float
-    active_features: int
-    seconds: float
-
-
-@dataclass
-class Progress:
-    """All that an agent has learned and collected. A checkpoint holds exactly this."""
-
-    chosen: Iterate | None = None
-    """What the agent acts with."""
-    latest: Iterate | None = None
-    """Where iteration goes on from."""
-    batches: list[Transitions] = field(default_factory=list)
-    history: list[Solve] = field(default_factory=list)
-    rounds: list[Round] = field(default_factory=list)
-    steps: int = 0
-    stop_reason: str | None = None
+_STEPS_PER_CHECKING_LANE = 2000
+_COLLECTING, _EXPLORING, _CHECKING = 1, 2, 3
 
 
 class Learner:
@@ -66,7 +37,9 @@ class Learner:
         self._schedule = problem.schedule or (BULK if hasattr(env, "bulk") else Schedule())
         self._loop: PolicyIteration | None = None
         self._placed_at = 0
+        self._playing = progress.latest or progress.chosen
         self._curious: Iterate | None = None
+        self._episode_length = self._checked = 0
 
     def rounds(self, steps: int) -> Iterator[Round]:
         """Spend at most `steps` steps, yielding after each round."""
@@ -76,57 +49,72 @@ class Learner:
         env = bulk_of(self._env, lanes, training=True) or self._env
         # Without a time limit, one trap could swallow the whole budget.
         cap = math.inf if time_limit(env) else max(_LEAST_EPISODE_CAP, 10 / (1.001 - problem.gamma))
-        self._collector = collector_for(env, problem.actions, int(rng.integers(2**31)), cap)
-        if steps < self._collector.lanes:
-            raise ValueError(f"steps must be at least {self._collector.lanes}, not {steps}")
-        end = progress.steps + steps
-        while (left := end - progress.steps) >= self._collector.lanes:
-            started, ended = time.perf_counter(), len(self._collector.returns)
-            size = max(schedule.round_size(progress.steps), self._collector.lanes)
-            last = left < 1.5 * size
-            behaviour = self._behaviour()
-            explorer = Explorer(behaviour, problem.actions, schedule.exploration, rng)
-            batch = self._collect(explorer, left if last else size)
-            self._improve(batch, last)
-            yield self._record(self._collector.returns[ended:], started)
+        collector = collector_for(env, problem.actions, int(rng.integers(2**31)), cap)
+        if steps < collector.lanes:
+            raise ValueError(f"steps must be at least {collector.lanes}, not {steps}")
+        self._collector, begin, end = collector, progress.steps, progress.steps + steps
+        progress.cut_episode()
+        while (left := end - progress.steps) >= collector.lanes:
+            started, ended = time.perf_counter(), len(collector.returns)
+            size = max(schedule.round_size(progress.steps), collector.lanes)
+            checking = min(self._checking_steps(size), (left - collector.lanes) // 2)
+            last = left < 1.5 * (size + checking)
+            if not last and self._checked > schedule.checking * (progress.steps - begin):
+                checking = 0  # Long episodes have overrun their share.
+            explorer = Explorer(self._behaviour(), problem.actions, schedule.exploration, rng)
+            with self._keeping() as kept:
+                collector.run(explorer, left - checking if last else size)
+            if kept and self._improve(kept[0], last):
+                self._choose(end - progress.steps if last else checking, end, rng)
+            stream = env.unwrapped.np_random
+            yield self._record(collector.returns[ended:], started)
+            if env.unwrapped.np_random is not stream:  # A callback has played in this environment.
+                self._restart(rng)
         progress.stop_reason = "step budget"
 
     def _behaviour(self) -> GreedyPolicy | None:
-        iterate = self._curious or self._progress.chosen
+        iterate = self._curious or self._playing
         if iterate is None:
             return None
-        q = iterate.q if self._loop is None else self._loop.optimistic(iterate.q)
+        return self._greedy(iterate.q if self._loop is None else self._loop.optimistic(iterate.q))
+
+    def _greedy(self, q: QFunction) -> GreedyPolicy:
         return GreedyPolicy(q, self._problem.coordinates, self._problem.actions)
 
-    def _collect(self, policy: Explorer | GreedyPolicy, steps: int) -> Transitions | None:
+    def _restart(self, rng: np.random.Generator) -> None:
+        self._progress.cut_episode()
+        self._collector.restart(int(rng.integers(2**31)))
+
+    @contextmanager
+    def _keeping(self) -> Iterator[list[Transitions]]:
         """Whatever stops the collection, the steps so far are counted and kept."""
-        before = self._collector.steps
+        before, kept = self._collector.steps, list[Transitions]()
         try:
-            self._collector.run(policy, steps)
+            yield kept
         finally:
             self._progress.steps += self._collector.steps - before
             if (batch := self._collector.take()) is not None:
                 self._problem.check(batch)
                 self._progress.batches.append(batch)
-        return batch
+                kept.append(batch)
 
-    def _improve(self, batch: Transitions | None, last: bool) -> None:
+    def _improve(self, batch: Transitions, last: bool) -> bool:
+        """Whether there is a new policy for the task."""
         problem, schedule, progress = self._problem, self._schedule, self._progress
-        if batch is None:
-            return
-        dropped = 0
-        while sum(map(len, progress.batches[1:])) >= (schedule.window or math.inf):
-            dropped += len(progress.batches.pop(0))
+        dropped = progress.forget_beyond(schedule.window)
+        if progress.lacks_its_data:
+            return False
         if not last and rewards_say_nothing(progress.batches, problem.actions):
             self._seek_novelty()
-            return
+            return False
         self._curious = None
         loop = self._update_loop(batch, dropped)
         with threads_for(loop.layout):
             loop.run(schedule.iterations)
         assert loop.iterate is not None
         progress.latest = loop.iterate
-        progress.chosen = _average(progress.chosen, loop.iterate, schedule.averaging)
+        self._playing = _average(self._playing, loop.iterate, schedule.averaging)
+        return True
 
     def _update_loop(self, batch: Transitions, dropped: int) -> PolicyIteration:
         """Add to the cached projection, unless the features are due to be placed anew."""
@@ -154,12 +142,49 @@ class Learner:
         problem, progress = self._problem, self._progress
         rng = problem.rng(_EXPLORING, progress.steps)
         batch = reward_novelty(Transitions.concatenate(progress.batches), problem.coordinates, rng)
-        eager = replace(problem, gamma=min(problem.gamma, NOVELTY_GAMMA))
-        loop = PolicyIteration(
-            eager, problem.place_features([batch]), [batch], progress.history, self._curious
-        )
-        loop.run(self._schedule.iterations)
+        eager = replace(problem, gamma=min(problem.gamma, _NOVELTY_GAMMA))
+        layout = problem.place_features([batch])
+        with threads_for(layout):
+            loop = PolicyIteration(eager, layout, [batch], progress.history, self._curious)
+            loop.run(self._schedule.iterations)
         self._curious, self._loop = loop.iterate, None
+
+    def _checking_steps(self, size: int) -> int:
+        """A table needs no check, and a user's vector environment cannot replay one episode."""
+        playable = isinstance(self._collector, SingleCollector) or hasattr(self._env, "bulk")
+        if not playable or self._loop is None or self._loop.projection.one_hot:
+            return 0
+        share, episode = self._schedule.checking, time_limit(self._env) or self._episode_length
+        return max(int(size * share / (1 - share)), min(episode, size)) if share else 0
+
+    def _choose(self, steps: int, end: int, rng: np.random.Generator) -> None:
+        """Try the new policy for about `steps` steps, and act with the best of the recent ones."""
+        progress, playing = self._progress, self._playing
+        assert playing is not None and self._loop is not None
+        possible = not steps or self._checking_steps(steps) > 0
+        progress.trials = recent(progress.trials, progress.steps) if possible else []
+        if not progress.trials:
+            progress.chosen = playing
+        if not (steps and possible):
+            return
+        policy, before = self._greedy(playing.q), progress.steps
+        seed = int(self._problem.rng(_CHECKING).integers(2**30))
+        if bulk := bulk_of(self._env, 1 + steps // _STEPS_PER_CHECKING_LANE):
+            lanes = collector_for(bulk, self._problem.actions, seed)
+            try:
+                returns = play_lanes(lanes, policy, steps)
+            finally:
+                progress.steps += lanes.steps
+        else:
+            progress.cut_episode()
+            with self._keeping() as kept:
+                returns = play_episodes(self._collector, policy, seed, steps, end - before)
+            self._episode_length = (progress.steps - before) // max(1, len(returns))
+            self._restart(rng)
+            self._loop.append(kept[0])
+        self._checked += progress.steps - before
+        progress.trials.append(Trial(playing, progress.steps, returns, paired=not bulk))
+        progress.chosen = best(progress.trials).iterate
 
     def _record(self, returns: list[float], started: float) -> Round:
         progress = self._progress
@@ -173,9 +198,6 @@ class Learner:
         )
         progress.rounds.append(record)
         return record
-
-
-NOVELTY_GAMMA = 0.98
 
 
 def _average(old: Iterate | None, new: Iterate, keep: float) -> Iterate:

@@ -1,6 +1,5 @@
 """The agent: least-squares policy iteration on a fixed batch or in an environment."""
 
-import secrets
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,9 +9,10 @@ import numpy as np
 
 from sparse_lspi.agent.exploration import rewards_say_nothing
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
-from sparse_lspi.agent.learning import Learner, Progress, Round
+from sparse_lspi.agent.learning import Learner
 from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.selected import SelectedFeature, selected_features
 from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.agent.storage import Stored, read_agent, write_agent
@@ -22,12 +22,13 @@ from sparse_lspi.data.actions import GRID, Actions
 from sparse_lspi.data.archive import PathLike
 from sparse_lspi.data.environments import AnyEnv, EnvSource, needs_import
 from sparse_lspi.data.interface import open_env, spaces_of
-from sparse_lspi.data.spaces import Array, Coordinates, Space, flatten, stack_parts
+from sparse_lspi.data.limits import as_count
+from sparse_lspi.data.policies import require_legal
+from sparse_lspi.data.spaces import Array, Space, flatten, stack_parts
 from sparse_lspi.data.transitions import Transitions, require_finite
 from sparse_lspi.data.trees import Missing, find_missing
 from sparse_lspi.evaluators.base import Evaluator
-from sparse_lspi.evaluators.catalogue import named
-from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.features.base import Basis
 from sparse_lspi.features.function import as_basis
 
@@ -63,7 +64,7 @@ class LSPI:
         opened = open_env(env, **(env_kwargs or {}))
         settings = features, evaluator, gamma, iteration, seed, schedule, action_grid
         observation_space, action_space = spaces_of(opened)
-        problem = _problem(observation_space, action_space, *settings)
+        problem = Problem.of(observation_space, action_space, *settings)
         self._restore(Stored(problem, Progress(), *_describe(env, opened, env_kwargs)), opened)
 
     @classmethod
@@ -81,7 +82,7 @@ class LSPI:
     ) -> Self:
         """An agent with no environment, to `fit` on logged data."""
         settings = features, evaluator, gamma, iteration, seed, None, action_grid
-        problem = _problem(observation_space, action_space, *settings)
+        problem = Problem.of(observation_space, action_space, *settings)
         return cls.__new__(cls)._restore(Stored(problem, Progress(), None, {}), None)
 
     @classmethod
@@ -90,14 +91,15 @@ class LSPI:
         path: PathLike,
         env: EnvSource | None = None,
         features: Basis | Callable[..., Any] | None = None,
-        evaluator: Evaluator | None = None,
+        evaluator: Evaluator | str | None = None,
     ) -> Self:
         """An agent or a checkpoint. No code is run or imported on the file's word.
 
         So pass your own `features` again if it used them and, to go on learning, your own
         `evaluator`, and any `env` that is not a registered id.
         """
-        stored = read_agent(path, None if features is None else as_basis(features), evaluator)
+        basis = None if features is None else as_basis(features)
+        stored = read_agent(path, basis, None if evaluator is None else as_evaluator(evaluator))
         agent = cls.__new__(cls)._restore(stored, None)
         if env is not None:
             same = isinstance(env, str) and env == stored.env_source
@@ -109,7 +111,7 @@ class LSPI:
 
     def save(self, path: PathLike) -> None:
         """Write what the agent needs to act, with its settings and records, atomically."""
-        self._write(path, replace(self._progress, chosen=self._chosen, latest=None, batches=[]))
+        self._write(path, replace(self._progress.for_acting(), chosen=self._chosen))
 
     def save_checkpoint(self, path: PathLike) -> None:
         """As `save`, with the transitions too, so that `learn` can go on after `load`."""
@@ -119,13 +121,17 @@ class LSPI:
         """Learn afresh from a fixed batch, whatever policy collected it."""
         self._require_own_code()
         self.problem.check(batch)
-        progress = Progress(batches=[batch], steps=self.steps)
+        progress = Progress(batches=[batch], steps=self.steps, stop_reason="interrupted")
         layout = self.problem.place_features([batch])
         with threads_for(layout):
             loop = PolicyIteration(self.problem, layout, [batch], progress.history)
-            progress.stop_reason = loop.run(self.problem.iteration.max_iterations)
-        progress.chosen = progress.latest = loop.iterate
-        self._progress = progress
+            try:
+                progress.stop_reason = loop.run(self.problem.iteration.max_iterations)
+            except KeyboardInterrupt:
+                if loop.iterate is not None:
+                    self._progress = replace(progress, chosen=loop.iterate, latest=loop.iterate)
+                raise
+        self._progress = replace(progress, chosen=loop.iterate, latest=loop.iterate)
         self._warn_of_flat_rewards()
         return self
 
@@ -138,16 +144,22 @@ class LSPI:
         Ctrl-C or the environment raises, the agent keeps its best policy and its data so far.
         """
         self._require_own_code()
-        steps = self.default_steps if steps is None else steps
-        if steps != int(steps):
-            raise ValueError(f"steps must be a whole number, not {steps}")
+        steps = self.default_steps if steps is None else as_count(steps, "steps")
         self._progress.stop_reason = "interrupted"
         learner = Learner(self.problem, self.env, self._progress)
-        for record in learner.rounds(int(steps)):
+        for record in learner.rounds(steps):
             if callback is not None and callback(self, record) in (False,):
                 self._progress.stop_reason = "callback"
                 break
-        self._warn_of_flat_rewards()
+        if self._progress.lacks_its_data:
+            warnings.warn(
+                f"the policy is unchanged: it was saved without its {self.history[-1].samples:,} "
+                "transitions, and is refitted once half as many are collected; learn for longer, "
+                "or go on from a file written by save_checkpoint",
+                stacklevel=2,
+            )
+        else:
+            self._warn_of_flat_rewards()
         return self
 
     def act(self, observation: Any, mask: Any = None) -> Any:
@@ -157,16 +169,13 @@ class LSPI:
     def act_many(self, observations: Array, masks: Array | None = None) -> Array:
         """`act` for a stack of observations, flat as in `Transitions`."""
         self.problem.coordinates.check(observations, "observations")
-        return self._policy.act_many(
-            observations, None if masks is None else self.actions.mask(masks)
-        )
+        return self._policy.act_many(observations, self._legal(masks))
 
     def q_values(self, observation: Any, mask: Any = None) -> Array:
         """Each action's estimated discounted return. Give `mask` where some are illegal."""
         x = self.problem.coordinates.flatten(observation)[None]
         require_finite(x, "the observation")
-        legal = None if mask is None else self.actions.mask(mask)[None]
-        return np.asarray(self._chosen.q.q_values(x, legal)[0])
+        return np.asarray(self._chosen.q.q_values(x, self._legal(mask))[0])
 
     def predict(
         self,
@@ -200,15 +209,7 @@ class LSPI:
 
     def require_spaces(self, observation_space: Space, action_space: Space) -> None:
         """Refuse an environment that this agent cannot act in."""
-        own, other = self.problem.coordinates, Coordinates.of(observation_space)
-        table = Actions(action_space, self.actions.grid).table
-        if (own.size, own.width) != (other.size, other.width) or not np.array_equal(
-            table, self.actions.table
-        ):
-            raise ValueError(
-                f"the agent was made for the spaces {own.space} and {self.actions.space}, "
-                f"but the environment has {observation_space} and {action_space}"
-            )
+        self.problem.require_spaces(observation_space, action_space)
 
     @property
     def env(self) -> AnyEnv:
@@ -278,6 +279,9 @@ class LSPI:
             self._greedy = GreedyPolicy(self._chosen.q, self.problem.coordinates, self.actions)
         return self._greedy
 
+    def _legal(self, masks: Any) -> Array | None:
+        return None if masks is None else np.atleast_2d(require_legal(self.actions.mask(masks)))
+
     def _restore(self, stored: Stored, env: AnyEnv | None) -> Self:
         self.problem, self._progress = stored.problem, stored.progress
         self.env_source, self.env_kwargs = stored.env_source, stored.env_kwargs
@@ -307,34 +311,6 @@ class LSPI:
                 "collect more, or more varied, data",
                 stacklevel=3,
             )
-
-
-def _problem(
-    observation_space: Space,
-    action_space: Space,
-    features: Any,
-    evaluator: Any,
-    gamma: float,
-    iteration: Iteration | None,
-    seed: int | None,
-    schedule: Schedule | None,
-    action_grid: int,
-) -> Problem:
-    if evaluator is None or isinstance(evaluator, str):
-        evaluator = named(evaluator or "l1-pbr")
-    if isinstance(evaluator, type) or not isinstance(evaluator, Evaluator):
-        raise TypeError(f"evaluator must be a name or an object with a solve method: {evaluator!r}")
-    return Problem(
-        observation_space,
-        action_space,
-        action_grid,
-        Automatic() if features is None else as_basis(features),
-        evaluator,
-        gamma,
-        iteration or Iteration(),
-        schedule,
-        secrets.randbits(31) if seed is None else seed,
-    )
 
 
 def _describe(

@@ -1,18 +1,25 @@
 """An agent's settings together with its spaces: all that a fit needs besides data."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.bellman.system import require_discount
 from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.spaces import Array, Coordinates, Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.base import Evaluator
+from sparse_lspi.evaluators.catalogue import as_evaluator
+from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
+from sparse_lspi.features.function import as_basis
 from sparse_lspi.features.layout import Layout, layout_for
 
 _SAMPLE_ROWS = 20_000
@@ -33,13 +40,42 @@ class Problem:
 
     def __post_init__(self) -> None:
         require_discount(self.gamma)
-        if self.seed < 0:
-            raise ValueError(f"seed must be 0 or more, not {self.seed}")
+        as_count(self.seed, "seed", least=0)
+        if not isinstance(self.iteration, Iteration):
+            raise TypeError(f"iteration must be an Iteration, not {self.iteration!r}")
+        if not isinstance(self.schedule, Schedule | None):
+            raise TypeError(f"schedule must be a Schedule, not {self.schedule!r}")
         if self.coordinates.action_rows not in (0, self.actions.size):
             raise ValueError(
                 f"the observation has {self.coordinates.action_rows} rows, one per action, "
                 f"but there are {self.actions.size} actions"
             )
+
+    @classmethod
+    def of(
+        cls,
+        observation_space: Space,
+        action_space: Space,
+        features: Any,
+        evaluator: Evaluator | str | None,
+        gamma: float,
+        iteration: Iteration | None,
+        seed: int | None,
+        schedule: Schedule | None,
+        action_grid: int,
+    ) -> "Problem":
+        """From the settings as a user gives them, with None for a default."""
+        return cls(
+            observation_space,
+            action_space,
+            action_grid,
+            Automatic() if features is None else as_basis(features),
+            as_evaluator(evaluator),
+            gamma,
+            Iteration() if iteration is None else iteration,
+            schedule,
+            secrets.randbits(31) if seed is None else as_count(seed, "seed", least=0),
+        )
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -52,6 +88,20 @@ class Problem:
     def rng(self, *purpose: int) -> np.random.Generator:
         """An independent stream for each purpose, so that resuming needs no generator's state."""
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=purpose))
+
+    def require_spaces(self, observation_space: Space, action_space: Space) -> None:
+        """Refuse other spaces. A `Box` may have other bounds, as a board of another size does."""
+        own, other = self.coordinates, Coordinates.of(observation_space)
+        boxes = isinstance(own.space, Box) or isinstance(other.space, Box)
+        if not (
+            (own.size, own.width) == (other.size, other.width)
+            and (boxes or np.array_equal(own.levels, other.levels))
+            and np.array_equal(Actions(action_space, self.action_grid).table, self.actions.table)
+        ):
+            raise ValueError(
+                f"the agent was made for the spaces {own.space} and {self.actions.space}, "
+                f"but the environment has {observation_space} and {action_space}"
+            )
 
     def check(self, batch: Transitions) -> None:
         """Refuse a batch that does not come from these spaces."""

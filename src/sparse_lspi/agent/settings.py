@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from sparse_lspi.data.limits import as_count
+
 
 def _require_share(**settings: float | None) -> None:
     for name, value in settings.items():
@@ -9,10 +11,10 @@ def _require_share(**settings: float | None) -> None:
             raise ValueError(f"{name} must be at least 0 and below 1, not {value}")
 
 
-def _require_count(**settings: int | None) -> None:
-    for name, value in settings.items():
-        if value is not None and (value < 1 or value != int(value)):
-            raise ValueError(f"{name} must be a whole number, 1 or more, not {value}")
+def _make_counts(settings: object, *names: str) -> None:
+    for name in names:
+        if (value := getattr(settings, name)) is not None:
+            object.__setattr__(settings, name, as_count(value, name))
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Iteration:
         if self.ridge is not None and not 0 <= self.ridge < float("inf"):
             raise ValueError(f"ridge must be a finite number, 0 or more, not {self.ridge}")
         _require_share(gap=self.gap)
-        _require_count(max_iterations=self.max_iterations)
+        _make_counts(self, "max_iterations")
 
     @classmethod
     def textbook(cls, max_iterations: int = 20) -> "Iteration":
@@ -62,7 +64,8 @@ class Schedule:
     iterations: policy iterations after each round.
     exploration: the share of steps that take a random action.
     averaging: the weights played are a running average that keeps this share from round to round.
-    checking: the share of the budget spent at the end on choosing among the late policies.
+    checking: the share of the steps spent on playing each new policy greedily, so that the agent
+        can keep the best of the recent ones.
     refit: whether the basis is placed anew each time the steps double.
     lanes: how many episodes run at once, where the environment offers bulk play.
     """
@@ -79,13 +82,7 @@ class Schedule:
     lanes: int = 256
 
     def __post_init__(self) -> None:
-        _require_count(
-            first_round=self.first_round,
-            largest_round=self.largest_round,
-            window=self.window,
-            iterations=self.iterations,
-            lanes=self.lanes,
-        )
+        _make_counts(self, "first_round", "largest_round", "window", "iterations", "lanes")
         _require_share(averaging=self.averaging, checking=self.checking)
         if not (0 <= self.exploration <= 1 and 0 <= self.growth < float("inf")):
             raise ValueError("exploration must lie between 0 and 1, and growth must be 0 or more")
@@ -93,3 +90,14 @@ class Schedule:
     def round_size(self, steps_taken: int) -> int:
         size = max(self.first_round, int(self.growth * steps_taken))
         return min(size, self.largest_round or size)
+
+
+BULK = Schedule(
+    first_round=20_000,
+    largest_round=50_000,
+    window=250_000,
+    iterations=2,
+    exploration=0.0,
+    averaging=0.5,
+)
+"""The default where the environment offers compiled bulk play, which makes steps cheap."""

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.agent.learning import Progress
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.agent.progress import Progress
 from sparse_lspi.data.archive import PathLike, read_archive, reporting_damage, write_archive
 from sparse_lspi.data.trees import Encoder, Missing, same_tree, walk
 from sparse_lspi.features.base import FeatureMap

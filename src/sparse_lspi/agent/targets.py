@@ -58,7 +58,7 @@ class Targets:
             if legal is not None:  # An action that was taken counts as legal.
                 legal = legal | (np.arange(legal.shape[1]) == segment.actions[:, None])
             scores = self._scores(segment, here, batch.observations, legal)
-            margin = scores[rows, segment.actions] - scores.max(axis=1)
+            margin = scores[rows, segment.actions] - scores[rows, scores.argmax(axis=1)]
             targets = targets + self.gap * np.where(margin > -np.inf, margin, 0.0)
         return np.where(live & ~clipped, follow, NOWHERE), targets
 
@@ -82,7 +82,9 @@ def value_bounds(batches: Iterable[Transitions], gamma: float) -> tuple[float, f
             if chosen.any():
                 rewards = batch.rewards[chosen]
                 ends += [r if last else _for_ever(r, gamma) for r in (rewards.min(), rewards.max())]
-    return float(min(ends)), float(max(ends))
+    low, high = float(min(ends)), float(max(ends))
+    # Undiscounted and unending, every return is infinite: no finite value is out of bounds.
+    return (-np.inf if low == np.inf else low), (np.inf if high == -np.inf else high)
 
 
 def _for_ever(reward: float, gamma: float) -> float:

@@ -48,3 +48,12 @@ def named(name: str, **settings: Any) -> Evaluator:
     if isinstance(evaluator, Penalised) and not name.endswith("-plain"):
         return ColumnWeights(evaluator)
     return evaluator
+
+
+def as_evaluator(given: Evaluator | str | None) -> Evaluator:
+    """An evaluator, the one that a name stands for, or the default."""
+    if given is None or isinstance(given, str):
+        return named("l1-pbr" if given is None else given)
+    if isinstance(given, type) or not isinstance(given, Evaluator):
+        raise TypeError(f"evaluator must be a name or an object with a solve method: {given!r}")
+    return given

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sparse_lspi.agent.learning import Round
 from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.agent.progress import Round
 from sparse_lspi.data.datasets import read_dataset
 from sparse_lspi.data.environments import make_env, needs_import
 from sparse_lspi.experiments.recipes import Recipe, Table, as_toml, read_table, write_text

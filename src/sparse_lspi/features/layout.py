@@ -24,7 +24,16 @@ class StateTable:
     matrix: Matrix
 
     def q_values(self, weights: Vector, legal: Array | None = None) -> Array:
-        return np.asarray(self.matrix @ weights.reshape(-1, self.matrix.shape[1]).T)
+        by_action = weights.reshape(-1, self.matrix.shape[1]).T
+        if sparse.issparse(self.matrix):
+            return np.asarray(self.matrix @ by_action)
+        # BLAS copies the factors of a large product first, which doubles the time of a thin one.
+        scores = np.empty((len(self.matrix), by_action.shape[1]))
+        step = max(64, 1000 // by_action.shape[1])
+        for start in range(0, len(scores), step):
+            rows = slice(start, start + step)
+            np.matmul(self.matrix[rows], by_action, out=scores[rows])
+        return scores
 
     def rows(self, index: Array | slice, actions: Array) -> Matrix:
         return self.matrix[index]
