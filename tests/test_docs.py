@@ -1,23 +1,39 @@
-"""Runs the Python blocks of each page, top to bottom, and checks the links between pages."""
+"""Runs each page's Python blocks from top to bottom, and checks its commands, recipes and links."""
 
 import re
+import shlex
 import shutil
 import sys
+import tomllib
+from dataclasses import fields
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 
+from sparse_lspi.cli import main
+from sparse_lspi.experiments.recipes import Recipe, read_table
+from sparse_lspi.experiments.settings import build
+from sparse_lspi.experiments.study import Study, plan
+
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def text(page):
     return page.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(text(p))], ids=lambda p: p.name)
+def blocks(page, language):
+    return list(re.finditer(rf"^```{language}\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL))
+
+
+def pages_with(language):
+    chosen = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
+
+
+@pages_with("python")
 def test_the_examples_run(page, tmp_path, monkeypatch):
     for folder in ("envs", "agents"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
@@ -26,14 +42,53 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     module = ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", module)
     source = text(page)
-    for block in BLOCK.finditer(source):
+    for block in blocks(page, "python"):
         # Padded so that a traceback gives the line in the page.
         padding = "\n" * source.count("\n", 0, block.start(1))
         exec(compile(padding + block[1], page, "exec"), vars(module))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
-def test_links_lead_to_files(page):
+@pages_with("sh")
+def test_the_commands_have_those_options_and_recipes(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    script = "".join(block[1] for block in blocks(page, "sh")).replace("\\\n", " ")
+    for line in re.findall(r"(?:^|&& )sparse-lspi (\w[^&|>\n]*)", script, re.MULTILINE):
+        name, *words = shlex.split(line, comments=True)
+        recipe = main.commands[name].make_context(name, words).params.get("recipe")
+        if recipe and (recipe.startswith(("agents/", "scripts/")) or "." not in recipe):
+            assert read_table(recipe)
+
+
+@pages_with("toml")
+def test_the_recipes_are_valid(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    for block in blocks(page, "toml"):
+        table = tomllib.loads(block[1])
+        if table.keys() & {"envs", "evaluators"}:
+            assert plan(table)[1]
+        else:
+            assert build(Recipe, {"env": "CartPole-v1"} | table)
+
+
+def test_every_option_and_key_is_described():
+    commands, recipes, studies = (
+        text(ROOT / "docs" / f"{name}.md") for name in ("commands", "recipes", "comparisons")
+    )
+    for name, command in main.commands.items():
+        options = [word for each in command.params for word in each.opts if word.startswith("--")]
+        page = studies if name == "compare" else commands
+        assert [option for option in options if f"`{option}" not in page] == []
+    assert [key.name for key in fields(Recipe) if f"`{key.name}`" not in recipes] == []
+    keys = {key.name for key in fields(Study)} - {key.name for key in fields(Recipe)}
+    assert [key for key in keys if key not in studies.replace("-", "_")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", text(page), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)", prose):
+        target = page.parent / file if file else page
+        assert target.exists(), f"there is no {file}"
+        if anchor and target.suffix == ".md":
+            headings = re.findall(r"^#+ (.*)", text(target).lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

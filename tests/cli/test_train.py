@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from sparse_lspi import LSPI
+from sparse_lspi.data.datasets import read_dataset
 from sparse_lspi.experiments.recipes import read_table
 from sparse_lspi.experiments.training import Training
 
@@ -114,6 +115,13 @@ def test_a_data_set_is_enough_to_fit_on(run, no_curve):
     assert score(run, "run") == -4
     estimate = json.loads(run("evaluate run --data log.npz --evaluator lstd --json").stdout)
     assert estimate["value"] == pytest.approx(-(1 + 0.5 + 0.25 + 0.125))
+
+
+def test_collect_keeps_what_it_had_when_the_environment_fails(run, monkeypatch):
+    monkeypatch.setenv("FAULT", "raise")
+    monkeypatch.setenv("FAULT_AT", "30")
+    assert "the belt snapped" in run(f"collect {CORRIDOR} --out log.npz", 1).stderr
+    assert len(read_dataset("log.npz").transitions) == 29
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def collect(
     """Record transitions as a data set, for train --data."""
     from sparse_lspi.data.datasets import Dataset, write_dataset
     from sparse_lspi.data.interface import open_env, spaces_of
+    from sparse_lspi.data.transitions import Transitions
     from sparse_lspi.experiments.playing import open_player, record
 
     if out.exists() and not overwrite:
@@ -49,6 +50,9 @@ def collect(
             f"from {env} with these arguments",
             stacklevel=1,
         )
-    batch = record(player.policy, player.env, steps, exploration, seed)
-    write_dataset(out, Dataset(batch, *spaces_of(player.env), env, player.kwargs))
-    click.echo(f"Saved {len(batch):,} transitions to {out}.")
+
+    def keep(batch: Transitions) -> None:
+        write_dataset(out, Dataset(batch, *spaces_of(player.env), env, player.kwargs))
+        click.echo(f"Saved {len(batch):,} transitions to {out}.")
+
+    record(player.policy, player.env, steps, exploration, seed, keep)

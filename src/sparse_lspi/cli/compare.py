@@ -77,6 +77,9 @@ def compare(
 
     try:
         comparison = compare_table(table, out, workers, scheduler, overwrite, show)
+    except KeyboardInterrupt:
+        click.echo(f"The finished runs are in {out}; the same command resumes.", err=True)
+        raise
     finally:
         if bar.live.is_started:
             bar.stop()

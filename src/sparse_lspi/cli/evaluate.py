@@ -17,7 +17,9 @@ from sparse_lspi.cli import options
 @options.max_steps
 @options.own_features
 @click.option("--data", metavar="FILE|ID", help="Estimate the value from a data set; play nothing.")
-@click.option("--evaluator", metavar="NAME", help="With --data: the evaluator that estimates it.")
+@click.option(
+    "--evaluator", metavar="NAME", help="With --data: what estimates it.  [default: lstd]"
+)
 @options.gamma
 @options.as_json
 def evaluate(

@@ -1,7 +1,7 @@
 """Progress bars and tables. Every name is shown as it is, never read as markup."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
@@ -17,13 +17,21 @@ def progress_bar() -> Progress:
     )
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """The first column is text and the rest are numbers."""
-    first, *rest = headings
-    columns = [Column(heading, justify="right", overflow="fold") for heading in rest]
-    table = Table(Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD, show_edge=False)
-    for row in rows:
-        table.add_row(*row)
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """A column of names, then numbers. Columns that do not fit go on in a second table."""
     # A file or a pipe has no width to fit.
     width = None if sys.stdout.isatty() else 1000
-    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    widths = [2 + max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    room, parts = console.width - min(widths[0], console.width // 2), [[1]]
+    for at in range(2, len(headings)):
+        if sum(widths[i] for i in [*parts[-1], at]) > room:
+            parts.append([])
+        parts[-1].append(at)
+    for part in parts:
+        numbers = [Column(headings[i], justify="right", no_wrap=True) for i in part]
+        names = Column(headings[0], overflow="fold")
+        table = Table(names, *numbers, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
+        for row in rows:
+            table.add_row(*(row[i] for i in [0, *part]))
+        console.print(table)

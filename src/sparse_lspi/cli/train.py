@@ -11,8 +11,6 @@ from sparse_lspi.cli import options
 if TYPE_CHECKING:
     from sparse_lspi.experiments.training import Training
 
-_INTERRUPTED = 130
-
 
 @click.command()
 @click.argument("env", required=False)
@@ -53,12 +51,10 @@ def train(
     agent = training.agent
     try:
         _run(training)
-    except BaseException as error:
+    except BaseException:
         if training.saved:
             kept = "The best agent so far is" if agent.fitted else "The transitions so far are"
             click.echo(f"{kept} in {training.folder}; --resume goes on from there.", err=True)
-        if isinstance(error, KeyboardInterrupt):
-            raise click.exceptions.Exit(_INTERRUPTED) from None
         raise
     if flagged := [solve for solve in agent.history if not solve.converged]:
         counts = f"{len(flagged)} of {len(agent.history)} solves did not converge"

@@ -63,3 +63,5 @@ def _show(frames: Iterable[tuple[str, float]], seconds: float) -> None:
             live.update(Text.from_ansi(text), refresh=True)
             if live.console.is_terminal:  # Elsewhere only the last frame is printed.
                 time.sleep(seconds)
+    if not live.console.is_terminal:
+        click.echo()

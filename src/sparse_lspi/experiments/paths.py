@@ -25,15 +25,18 @@ class NamedPath:
     weights: dict[str, list[float]]
 
 
+def layers(evaluator: Any) -> list[Any]:
+    """The evaluator, and then each one that it wraps."""
+    return [evaluator, *layers(evaluator.inner)] if hasattr(evaluator, "inner") else [evaluator]
+
+
 def named_path(outermost: Evaluator, make_system: Callable[[], BellmanSystem]) -> NamedPath | None:
     """The first penalised features to enter, or None if the evaluator has no path to follow."""
-    layers: list[Any] = [outermost]
-    while hasattr(layers[-1], "inner"):
-        layers.append(layers[-1].inner)
-    if not isinstance(evaluator := layers[-1], WithPath):
+    *wrappers, evaluator = layers(outermost)
+    if not isinstance(evaluator, WithPath):
         return None
     system = make_system()
-    for layer in layers:
+    for layer in wrappers:
         if isinstance(layer, ColumnWeights):
             system = layer.weigh(system)
     penalised = system.penalty_weights > 0

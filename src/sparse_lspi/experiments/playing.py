@@ -1,6 +1,6 @@
 """A policy named on the command line, the environment to play it in, and what it does there."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -14,12 +14,13 @@ from sparse_lspi.agent.off_policy import ValueEstimate, estimate_value
 from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.archive import replacing
-from sparse_lspi.data.collection import collect
+from sparse_lspi.data.collection import collector_for
 from sparse_lspi.data.datasets import read_dataset
 from sparse_lspi.data.environments import AnyEnv, make_env, needs_import
-from sparse_lspi.data.interface import mask_reader, open_env, spaces_of
+from sparse_lspi.data.interface import mask_reader, open_env, spaces_of, spawn_seeds
 from sparse_lspi.data.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.data.trees import find_missing
 from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.experiments.settings import convert, suggestion
 from sparse_lspi.experiments.sources import short_name
@@ -88,22 +89,41 @@ def _agent_player(agent: LSPI, source: str | None, env_kwargs: Mapping[str, Any]
             )
         source = stored
     same = stored is not None and short_name(source) == short_name(stored)
-    kwargs = {**(agent.env_kwargs if same else {}), **env_kwargs}
+    kwargs = {k: v for k, v in agent.env_kwargs.items() if same and k != "render_mode"}
+    kwargs |= env_kwargs
+    if missing := find_missing(kwargs):
+        raise ValueError(
+            f"the environment was made with your own {missing.name}, which a file cannot hold; "
+            f"name a function that builds it, as --env file.py:name"
+        )
     env = open_env(source, **kwargs)
     agent.require_spaces(*spaces_of(env))
     return Player(agent, env, source, kwargs)
 
 
 def record(
-    policy: Policy, env: AnyEnv, steps: int, exploration: float, seed: int | None
+    policy: Policy,
+    env: AnyEnv,
+    steps: int,
+    exploration: float,
+    seed: int | None,
+    keep: Callable[[Transitions], None] = lambda batch: None,
 ) -> Transitions:
-    """Transitions of the policy, with a share of random actions."""
+    """The policy's play, with a share of random actions. `keep` gets it even if it breaks off."""
+    actions = getattr(policy, "actions", None) or Actions(spaces_of(env)[1])
+    env_seed, exploring_seed = spawn_seeds(seed, 2)
     if exploration:
-        actions = getattr(policy, "actions", None) or Actions(spaces_of(env)[1])
-        policy = Explorer(
-            cast(GreedyPolicy, policy), actions, exploration, np.random.default_rng(seed)
-        )
-    return collect(env, steps, policy, seed)
+        rng = np.random.default_rng(exploring_seed)
+        policy = Explorer(cast(GreedyPolicy, policy), actions, exploration, rng)
+    collector = collector_for(env, actions, env_seed)
+    try:
+        collector.run(policy, steps)
+    finally:
+        if (batch := collector.take()) is not None:
+            keep(batch)
+    if batch is None:
+        raise ValueError(f"steps must be at least {collector.lanes}, not {steps}")
+    return batch
 
 
 def value_from_data(
@@ -147,7 +167,8 @@ def frames(player: Player, steps: int, seed: int | None) -> Iterator[tuple[Any, 
 def write_gif(path: Path, pictures: Iterable[Any], seconds_each: float) -> None:
     from PIL import Image
 
-    first, *rest = (Image.fromarray(picture).quantize() for picture in pictures)
+    rest = (Image.fromarray(p).quantize(method=Image.Quantize.FASTOCTREE) for p in pictures)
+    first = next(rest)
     with replacing(path) as file:
         duration = max(_SHORTEST_GIF_FRAME, round(1000 * seconds_each))
         first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)

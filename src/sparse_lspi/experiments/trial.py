@@ -7,7 +7,7 @@ import time
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -22,8 +22,9 @@ from sparse_lspi.data.interface import open_env, spawn_seeds
 from sparse_lspi.data.policies import Policy, RandomPolicy, as_policy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.base import Estimate, Evaluator
+from sparse_lspi.evaluators.catalogue import EVALUATORS
 from sparse_lspi.experiments.episodes import LoggedPolicy, split_episodes
-from sparse_lspi.experiments.paths import named_path
+from sparse_lspi.experiments.paths import layers, named_path
 from sparse_lspi.experiments.playing import RANDOM, load_agent, record
 from sparse_lspi.experiments.recipes import Recipe, Settings
 from sparse_lspi.experiments.training import learning_curve
@@ -113,6 +114,7 @@ class Trial(Conditions, Recipe):
     def run(self, batch: Transitions | None, truth: Truth | None) -> dict[str, Any]:
         """The measured fields of a `Result`."""
         agent = self.agent(self._dataset)
+        _warm_up(layers(agent.problem.evaluator)[-1].__class__)
         if batch is None:
             return self._control(agent, None)
         found = self._control(agent, batch) if truth is None else self._predict(agent, batch, truth)
@@ -202,6 +204,14 @@ class _Witness:
         estimate = self.inner.solve(system, start)
         self.system, self.weights = system, np.asarray(estimate.weights)
         return estimate
+
+
+@cache
+def _warm_up(kind: type) -> None:
+    """Loads a named evaluator's libraries and kernels, which its first run would be timed for."""
+    if kind in EVALUATORS.values():
+        phi, next_phi = np.random.default_rng(0).normal(size=(2, 40, 4))
+        kind().solve(BellmanSystem.from_features(phi, next_phi, phi[:, 0] + next_phi[:, 1], 0.5))
 
 
 def _summary(
