@@ -1,15 +1,16 @@
 """A Cholesky factor that follows an active set, and Newton's method under sign constraints.
 
-With H = RᵀR on the active entries and w = R⁻ᵀ·pull, a move δ changes the objective by
-½‖Rδ − w‖² − ½‖w‖². The kernels work on that least-squares problem, in place. An entry that
-leaves is only marked, and its row of R is rotated into the rows below it.
+With H = LLᵀ on the active entries and w = L⁻¹·pull, a move δ changes the objective by
+½‖Lᵀδ − w‖² − ½‖w‖². The descent works on that least-squares problem. It needs LAPACK alone, so
+a run on dense features does not wait for numba to load.
 """
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from sparse_lspi.solvers.kernel import Flags, kernel
 from sparse_lspi.solvers.operators import Index, Matrix, Vector
+
+_REFLECTORS_AT_ONCE = 8
 
 
 class ActiveCholesky:
@@ -17,24 +18,24 @@ class ActiveCholesky:
 
     def __init__(self) -> None:
         self.active: Index = np.empty(0, dtype=np.intp)
-        self._r = np.empty((0, 0))
+        self._l = np.empty((0, 0))
 
     def append(self, index: Index, border: Matrix, corner: Matrix) -> None:
         """Add entries, given their rows of the matrix: against `active`, and among themselves."""
         old, new = len(self.active), len(self.active) + len(index)
-        if new > len(self._r):
-            r = np.empty((2 * new, 2 * new))
-            r[:old, :old] = self._r[:old, :old]
-            self._r = r
+        if new >= len(self._l):
+            larger = np.zeros((2 * new, 2 * new))
+            larger[:old, :old] = self._l[:old, :old]
+            self._l = larger
         lift = np.finfo(float).eps * corner.diagonal()
         if old:
-            self._r[:old, old:new] = solved = self._forward(border.T)
-            corner = corner - solved.T @ solved
+            self._l[old:new, :old] = solved = self._solve(border.T, transposed=False).T
+            corner = corner - solved @ solved.T
         # Rounding can leave the complement of dependent columns slightly indefinite.
-        while (factored := lapack.dpotrf(corner.T, lower=True, clean=False))[1]:
+        while (factored := lapack.dpotrf(corner.T))[1]:
             lift = 100 * lift
             corner = corner + np.diag(lift)
-        self._r[old:new, old:new] = factored[0].T
+        self._l[old:new, old:new] = factored[0].T
         self.active = np.concatenate([self.active, index])
 
     def descend(self, x: Vector, pull: Vector, signs: Vector, newest: int) -> None:
@@ -43,115 +44,53 @@ class ActiveCholesky:
         `pull` is the negative gradient and `signs` gives each entry's side of zero (0: either).
         The last `newest` entries have just joined at zero. Those that end at zero leave.
         """
-        active = self.active
-        part, alive = x[active], np.ones(len(active), dtype=np.bool_)
-        w = self._forward(pull[active])
-        _descend(self._r, w, alive, part, signs[active], len(active) - newest)
-        x[active] = part
-        _close_gaps(self._r, np.flatnonzero(alive))
-        self.active = active[alive]
-
-    def _forward(self, right: Matrix) -> Matrix:
-        return lapack.dtrtrs(self._r[: len(self.active)].T, right, lower=True)[0]
-
-
-@kernel
-def _descend(r: Matrix, w: Vector, alive: Flags, x: Vector, signs: Vector, settled: int) -> None:
-    size = len(w)
-    step, leaving = np.empty(size), np.empty(size, np.intp)
-    while True:
-        # The newest entries come last, so those that would start on the wrong side of zero are
-        # found and refused without solving for the rest.
-        _back_substitute(r, w, alive, step, settled, size)
-        count = 0
-        for j in range(settled, size):
-            if x[j] == 0 and step[j] * signs[j] < 0:
-                leaving[count] = j
-                count += 1
-        if count == 0:
-            _back_substitute(r, w, alive, step, 0, settled)
-            count = _advance(r, w, alive, x, signs, step, leaving)
-            if count == 0:
+        w = self._solve(pull[self.active], transposed=False)
+        while len(active := self.active):
+            step, part, sides = self._solve(w, transposed=True), x[active], signs[active]
+            crossing = ((part + step) * sides < 0).nonzero()[0]
+            if not len(crossing):
+                x[active] = part + step
                 return
-        _rotate_out(r, w, alive, leaving[:count])
+            # Those that would start on the wrong side of zero are all refused at once.
+            leaving = crossing[part[crossing] == 0]
+            if not len(leaving):
+                length, leaving = self._advance(w, step, crossing, -part[crossing] / step[crossing])
+                x[active] = part + length * step
+                x[active[leaving]] = 0.0
+            w = self._remove(leaving, w)
 
+    def _advance(
+        self, w: Vector, step: Vector, crossing: Index, arrivals: Vector
+    ) -> tuple[float, Index]:
+        """Follow the step, holding entries at zero as they reach it, while the objective falls.
 
-@kernel
-def _back_substitute(
-    r: Matrix, w: Vector, alive: Flags, step: Vector, first: int, last: int
-) -> None:
-    for i in range(last - 1, first - 1, -1):
-        step[i] = 0.0
-        if alive[i]:
-            row, known = r[i, i + 1 : len(w)], step[i + 1 :]
-            total = 0.0
-            for k in range(len(row)):
-                total += row[k] * known[k]
-            step[i] = (w[i] - total) / r[i, i]
+        Gives how far that is and the entries held, and brings w up to date.
+        """
+        velocity, now, held = w.copy(), 0.0, []
+        for arrival, j in sorted(zip(arrivals.tolist(), crossing.tolist(), strict=True)):
+            span = arrival - now
+            if held and blas.ddot(w, velocity) <= span * blas.ddot(velocity, velocity):
+                break
+            blas.daxpy(velocity, w, len(w), -span)
+            blas.daxpy(self._l[j], velocity, j + 1, -step[j])
+            now = arrival
+            held.append(j)
+        return now, np.array(sorted(held))
 
+    def _remove(self, leaving: Index, w: Vector) -> Vector:
+        """Reflect the columns of those that leave into the later ones, and give the new w."""
+        factor, size, first = self._l, len(w), leaving[0]
+        staying = np.ones(size + 1, dtype=bool)
+        staying[leaving] = False
+        factor[size, :size] = w  # As one more row, it undergoes the same reflections.
+        later = first + staying[first:].nonzero()[0]
+        rows, end = factor[later, : size + 1], first + len(later)
+        triangle, spare = rows.take(later, axis=1), rows.take(leaving, axis=1)
+        block = min(_REFLECTORS_AT_ONCE, len(later))
+        lapack.dtpqrt(0, block, triangle.T, spare.T, overwrite_a=True, overwrite_b=True)
+        factor[first:end, :first], factor[first:end, first:end] = rows[:, :first], triangle
+        self.active = self.active[staying[:size]]
+        return factor[end - 1, : end - 1].copy()
 
-@kernel
-def _advance(
-    r: Matrix, w: Vector, alive: Flags, x: Vector, signs: Vector, step: Vector, leaving: Index
-) -> int:
-    """Follow the step, holding entries at zero as they reach it, while the objective falls.
-
-    Lists the held entries in `leaving` and returns their number.
-    """
-    size = len(w)
-    arrival, velocity = np.empty(size), np.empty(size)
-    for j in range(size):
-        arrival[j] = -x[j] / step[j] if (x[j] + step[j]) * signs[j] < 0 else np.inf
-        velocity[j] = w[j]
-    now, count = 0.0, 0
-    while True:
-        j, slope, curvature = 0, 0.0, 0.0
-        for i in range(size):
-            j = i if arrival[i] < arrival[j] else j
-            slope += w[i] * velocity[i]
-            curvature += velocity[i] ** 2
-        if arrival[j] > 1:
-            now = now if count else 1.0
-            break
-        span = arrival[j] - now
-        if count and slope <= span * curvature:
-            break
-        for i in range(size):
-            w[i] -= span * velocity[i]
-            if i <= j and alive[i]:
-                velocity[i] -= step[j] * r[i, j]
-        now, arrival[j], leaving[count] = arrival[j], np.inf, j
-        count += 1
-    for j in range(size):
-        x[j] += now * step[j]
-    for j in leaving[:count]:
-        x[j] = 0.0
-    return count
-
-
-@kernel
-def _rotate_out(r: Matrix, w: Vector, alive: Flags, leaving: Index) -> None:
-    size = len(w)
-    for j in leaving:
-        alive[j] = False
-    for i in range(size):
-        for j in leaving:
-            if j < i and alive[i]:
-                row, spare = r[i, i:size], r[j, i:size]
-                length = np.sqrt(row[0] ** 2 + spare[0] ** 2)
-                c, s = row[0] / length, spare[0] / length
-                for k in range(len(row)):
-                    row[k], spare[k] = c * row[k] + s * spare[k], c * spare[k] - s * row[k]
-                w[i], w[j] = c * w[i] + s * w[j], c * w[j] - s * w[i]
-    for j in leaving:
-        w[j] = 0.0
-
-
-@kernel
-def _close_gaps(r: Matrix, kept: Index) -> None:
-    unmoved = 0
-    while unmoved < len(kept) and kept[unmoved] == unmoved:
-        unmoved += 1
-    for i in range(len(kept)):
-        for k in range(max(i, unmoved), len(kept)):
-            r[i, k] = r[kept[i], kept[k]]
+    def _solve(self, right: Matrix, *, transposed: bool) -> Matrix:
+        return lapack.dtrtrs(self._l[: len(self.active)].T, right, trans=not transposed)[0]

@@ -8,10 +8,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from sparse_lspi.solvers.dense_descent import DenseDescent
 from sparse_lspi.solvers.elastic_net import ElasticNet
 from sparse_lspi.solvers.gram import Gram
 from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Vector
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEGLIGIBLE_GAP, Solution, unbalanced
+from sparse_lspi.solvers.sparse_descent import SparseDescent
 
 MAX_STEPS = 500
 _PATIENCE = 5
@@ -30,9 +32,6 @@ def solve_lasso(
     The optimality gap is the largest violation of the optimality conditions, each divided by the
     lengths of its column and of y. After `MAX_STEPS` passes the answer is returned as it stands.
     """
-    from sparse_lspi.solvers.dense_descent import DenseDescent
-    from sparse_lspi.solvers.sparse_descent import SparseDescent
-
     net = ElasticNet.of(problem, l1, l2)
     if problem not in _GRAMS:
         _GRAMS[problem] = Gram(problem.design, problem.target)
