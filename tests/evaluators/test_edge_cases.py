@@ -129,3 +129,12 @@ def test_bad_settings_are_refused(make, message):
 def test_bad_cvxpy_terms_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         ConvexPBR(0.1, **settings).solve(identity_system(np.ones(3)))
+
+
+@pytest.mark.parametrize("kind", [LARSTD, LCTD, DantzigLSTD])
+def test_a_table_may_keep_more_than_max_active(kind):
+    here = sparse.eye_array(30, format="csr")
+    system = BellmanSystem.from_features(here, sparse.eye_array(30, k=1), np.ones(30), 0.9)
+    estimate = kind(penalty=1e-9, max_active=5).solve(system)
+    assert estimate.converged
+    np.testing.assert_allclose(estimate.weights, 10 * (1 - 0.9 ** np.arange(30, 0, -1)), atol=1e-5)

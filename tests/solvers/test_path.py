@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 from sparse_lspi.solvers.lasso import solve_lasso
 from sparse_lspi.solvers.operators import Explicit, LeastSquares
 from sparse_lspi.solvers.path import follow_path, solve_along_path, solve_from
+from sparse_lspi.solvers.pivoting import solve_dominant
 from sparse_lspi.solvers.solution import times
 from sparse_lspi.solvers.square_system import SquareSystem
 
@@ -101,3 +103,22 @@ def test_other_matrices_never_give_a_wrong_answer_as_converged(violation):
         for penalty, x in zip(path.penalties, path.weights, strict=True):
             assert violation(b - a @ x, x, penalty * ones) < 1e-7
     assert 20 < sum(verdicts) < 180
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_block_pivoting_finds_the_paths_point_of_a_dominant_matrix_only(seed):
+    rng, size = np.random.default_rng(seed), 60
+    moves = sparse.random_array((size, size), density=0.05, rng=rng) + sparse.eye_array(size, k=1)
+    moves = sparse.diags_array(1 / np.maximum(moves.sum(axis=1), 1)) @ moves
+    b, weights = rng.normal(size=size), np.r_[0, np.inf, rng.uniform(0.5, 2, size - 2)]
+
+    def equations(gamma):
+        matrix = sparse.csc_array(sparse.eye_array(size) - gamma * moves)
+        return SquareSystem(Explicit(matrix), b, np.ones(size), np.zeros(size))
+
+    wanted = solve_along_path(equations(0.95), weights, 0.4, size)
+    assert wanted.converged and 5 < np.count_nonzero(wanted.x) < size - 5
+    for start in (None, rng.normal(size=size)):
+        found = solve_dominant(equations(0.95), 0.4 * weights, start)
+        np.testing.assert_allclose(found.x, wanted.x, atol=1e-9)
+    assert solve_dominant(equations(1.5), 0.4 * weights, None) is None

@@ -9,7 +9,9 @@ from sparse_lspi.evaluators.reporting import report
 from sparse_lspi.evaluators.with_path import WithPath
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.path import solve_along_path, solve_from
-from sparse_lspi.solvers.solution import times
+from sparse_lspi.solvers.pivoting import solve_dominant
+from sparse_lspi.solvers.solution import Solution, times
+from sparse_lspi.solvers.square_system import SquareSystem
 
 
 @dataclass(frozen=True)
@@ -18,12 +20,19 @@ class LARSTD(FixedPoint, WithPath):
 
     Kolter & Ng (2009). It follows the path from θ = 0, which is sure to go on only if A is a
     P-matrix, as it is on-policy. Where the path breaks, the estimate is its last point, which is
-    the solution for a larger penalty, and is marked as not converged.
+    the solution for a larger penalty, and is marked as not converged. A table's A is diagonally
+    dominant, and its one solution is found directly, however large.
     """
 
     def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
         equations, weights = self.equations(system), system.penalty_weights
-        return report(solve_along_path(equations, weights, penalty, self.max_active), penalty)
+        direct = solve_dominant(equations, times(penalty, weights), start)
+        return report(direct or self._follow(equations, weights, penalty, start), penalty)
+
+    def _follow(
+        self, equations: SquareSystem, weights: Vector, penalty: float, start: Vector | None
+    ) -> Solution:
+        return solve_along_path(equations, weights, penalty, self.max_active)
 
 
 @dataclass(frozen=True)
@@ -34,10 +43,11 @@ class LCTD(LARSTD):
     Where A is not a P-matrix the two may find different solutions.
     """
 
-    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
+    def _follow(
+        self, equations: SquareSystem, weights: Vector, penalty: float, start: Vector | None
+    ) -> Solution:
         if start is not None:
-            l1 = times(penalty, system.penalty_weights)
-            warm = solve_from(self.equations(system), l1, start, self.max_active)
+            warm = solve_from(equations, times(penalty, weights), start, self.max_active)
             if warm.converged:
-                return report(warm, penalty)
-        return super().solve_at(system, penalty, start)
+                return warm
+        return super()._follow(equations, weights, penalty, start)

@@ -65,8 +65,10 @@ class ActiveSystem:
         x, image = np.zeros(len(right)), np.zeros(len(right))
         part = right[self.active]
         _solve(self._triangles, self._pivots, part)
-        _combine(self._columns, self._slot[self.active], part, image)
         x[self.active] = part
+        if self._equations.is_sparse:
+            return x, self._equations.apply(x)
+        _combine(self._columns, self._slot[self.active], part, image)
         return x, image
 
 

@@ -7,6 +7,7 @@ So HiGHS solves it on a working set, to which those that turn out to matter are 
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from sparse_lspi.solvers.operators import Index, Matrix, Vector
 from sparse_lspi.solvers.solution import NEARLY_SINGULAR, Solution, times
@@ -23,7 +24,9 @@ def solve_dantzig(
     """Minimise Σ weightⱼ|xⱼ| subject to |b − Ax|ⱼ ≤ bound·weightⱼ.
 
     The gap is the largest violation of a constraint or of the dual's, in scaled variables.
+    `max_active` bounds the size of a dense programme; a sparse one may take in every unknown.
     """
+    max_active = len(weights) if equations.is_sparse else max_active
     programme = _Programme(equations, weights, bound)
     held = (weights == 0) | (False if start is None else start != 0)
     rows = columns = np.flatnonzero(held & programme.live)[:max_active]
@@ -71,7 +74,7 @@ class _Programme:
         self._costs = np.where(self.live, costs / (costs.max() or 1.0), np.inf)
         self.rows: Index = np.empty(0, dtype=np.intp)
         self.columns: Index = np.empty(0, dtype=np.intp)
-        self._block = np.empty((len(weights), 0))
+        self._block: Matrix = sparse.csr_array((len(weights), 0))
         self._highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
         self._highs.setOptionValue("output_flag", False)
         self._highs.setOptionValue("presolve", "off")
@@ -85,11 +88,13 @@ class _Programme:
 
     def extend(self, rows: Index, columns: Index) -> None:
         units = self._equations.units
-        added = self._equations.columns(columns) * self._sizes[columns] / units[:, None]
+        ridge = sparse.diags_array(self._equations.ridge, format="csc")[:, columns]
+        added = sparse.csr_array(self._equations.a.columns(columns) + ridge)
+        added.data *= self._sizes[columns][added.indices] / np.repeat(units, np.diff(added.indptr))
         count, costs = 2 * len(columns), np.repeat(self._costs[columns], 2)
         limits = np.zeros(count), np.full(count, np.inf)
         self._highs.addCols(count, costs, *limits, *_packed(_both_signs(added[self.rows]).T))
-        self._block = np.hstack([self._block, added])
+        self._block = sparse.hstack([self._block, added], format="csr")
         target, bounds = (self._equations.b / units)[rows], self._bounds[rows]
         entries = _packed(_both_signs(self._block[rows]))
         self._highs.addRows(len(rows), target - bounds, target + bounds, *entries)
@@ -115,10 +120,10 @@ class _Programme:
 
 
 def _both_signs(block: Matrix) -> Matrix:
-    return np.kron(block, [1.0, -1.0])
+    return sparse.kron(block, [[1.0, -1.0]], format="csr")
 
 
 def _packed(lines: Matrix) -> tuple[int, Matrix, Matrix, Matrix]:
     """The rows of a matrix in the compressed form that HiGHS reads."""
-    line, place = np.nonzero(lines)
-    return len(line), np.searchsorted(line, np.arange(len(lines))), place, lines[line, place]
+    lines = sparse.csr_array(lines)
+    return lines.nnz, lines.indptr[:-1], lines.indices, lines.data

@@ -1,7 +1,6 @@
 """Inner products between a design's columns, computed when first asked for and then kept."""
 
 import numpy as np
-from scipy import sparse
 
 from sparse_lspi.solvers.operators import Index, Matrix, Operator, Vector, dense
 
@@ -13,7 +12,7 @@ class Gram:
         self._design, self._target = design, target
         self._slot = np.full(design.shape[1], -1)
         self.known: Index = np.empty(0, dtype=np.intp)
-        self.is_sparse: bool = sparse.issparse(design.columns(np.arange(1)))
+        self.is_sparse = design.has_sparse_columns()
         self._entries = np.empty((0, 0))
         # Dense columns are kept side by side, as rows. Sparse ones are cheap to fetch again.
         self._columns = np.empty((0, 0 if self.is_sparse else design.shape[0]))

@@ -51,6 +51,9 @@ class Operator(ABC):
         """The chosen columns, dense or sparse."""
         return self.apply(sparse.eye_array(self.shape[1], format="csc")[:, index])
 
+    def has_sparse_columns(self) -> bool:
+        return bool(sparse.issparse(self.columns(np.arange(1))))
+
     def whole(self) -> Matrix:
         """Every column, dense or sparse."""
         return self.columns(np.arange(self.shape[1]))

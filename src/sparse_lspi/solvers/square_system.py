@@ -41,8 +41,15 @@ class SquareSystem:
         scales = np.where(self.scales > 0, self.scales, 1.0)
         return scales * (float(np.max(np.abs(self.b) / scales)) or 1.0)
 
+    @cached_property
+    def is_sparse(self) -> bool:
+        return self.a.has_sparse_columns()
+
+    def apply(self, x: Vector) -> Vector:
+        return np.asarray(self.a.apply(x) + self.ridge * x)
+
     def residual(self, x: Vector) -> Vector:
-        return np.asarray(self.b - self.a.apply(x) - self.ridge * x)
+        return self.b - self.apply(x)
 
     def columns(self, index: Index) -> Matrix:
         """A dense copy of the chosen columns, ridge included."""
