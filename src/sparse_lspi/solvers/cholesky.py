@@ -66,7 +66,8 @@ class ActiveCholesky:
 
         Gives how far that is and the entries held, and brings w up to date.
         """
-        velocity, now, held = w.copy(), 0.0, []
+        velocity, now = w.copy(), 0.0
+        held: list[int] = []
         for arrival, j in sorted(zip(arrivals.tolist(), crossing.tolist(), strict=True)):
             span = arrival - now
             if held and blas.ddot(w, velocity) <= span * blas.ddot(velocity, velocity):

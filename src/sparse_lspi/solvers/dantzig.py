@@ -24,9 +24,9 @@ def solve_dantzig(
     """Minimise Σ weightⱼ|xⱼ| subject to |b − Ax|ⱼ ≤ bound·weightⱼ.
 
     The gap is the largest violation of a constraint or of the dual's, in scaled variables.
-    `max_active` bounds the size of a dense programme; a sparse one may take in every unknown.
+    `max_active` bounds the programme's size, unless the matrix is dominant, which makes it easy.
     """
-    max_active = len(weights) if equations.is_sparse else max_active
+    max_active = len(weights) if equations.is_dominant else max_active
     programme = _Programme(equations, weights, bound)
     held = (weights == 0) | (False if start is None else start != 0)
     rows = columns = np.flatnonzero(held & programme.live)[:max_active]

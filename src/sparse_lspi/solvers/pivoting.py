@@ -16,18 +16,16 @@ _MOST_ROUNDS = 500
 
 def solve_dominant(equations: SquareSystem, l1: Vector, start: Vector | None) -> Solution | None:
     """The solution; None if the matrix is of another kind, or the guesses do not settle."""
-    if not equations.is_sparse:
+    if not equations.is_dominant:
         return None
     from scipy.sparse.linalg import spsolve
 
     live = np.isfinite(l1) & (equations.scales > 0)
     whole = equations.a.whole() + sparse.diags_array(equations.ridge)
     matrix = sparse.csc_array(whole)[:, live][live]
-    if not (2 * matrix.diagonal() > (1 + 1e-9) * abs(matrix).sum(axis=1)).all():
-        return None
     b, bounds, ignored = equations.b[live], l1[live], NEGLIGIBLE_GAP * equations.units[live]
     signs = np.zeros(len(b)) if start is None else np.sign(start[live])
-    tried = set()
+    tried: set[int] = set()
     while len(tried) < _MOST_ROUNDS and (guess := hash(signs.tobytes())) not in tried:
         tried.add(guess)
         active, part = (signs != 0) | (bounds == 0), np.zeros(len(b))

@@ -45,6 +45,15 @@ class SquareSystem:
     def is_sparse(self) -> bool:
         return self.a.has_sparse_columns()
 
+    @cached_property
+    def is_dominant(self) -> bool:
+        """Whether A is sparse, and each diagonal entry outweighs the rest of its row."""
+        if not self.is_sparse:
+            return False
+        whole, live = self.a.whole(), self.scales > 0
+        margins = 2 * whole.diagonal() + self.ridge - (1 + 1e-9) * (abs(whole) @ live)
+        return bool((margins[live] > 0).all())
+
     def apply(self, x: Vector) -> Vector:
         return np.asarray(self.a.apply(x) + self.ridge * x)
 
