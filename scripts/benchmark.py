@@ -11,7 +11,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 from types import SimpleNamespace
 
 import click
-from benchmarks import lassos, latency, reference, sizes
+from benchmarks import lassos, latency, reference, sizes, survey, threads
 from benchmarks.measuring import isolated
 
 ROWS = {
@@ -20,7 +20,8 @@ ROWS = {
         *(reference.reference, reference.update, reference.scaling),
         *(lassos.lasso, lassos.path),
         *(sizes.tabular, sizes.tiles, sizes.wide, sizes.disk),
-        *(latency.act, latency.start),
+        *(latency.act, latency.start, threads.threads),
+        *(survey.learning, survey.evaluators, survey.bases, survey.readers, survey.commands),
     )
 }
 

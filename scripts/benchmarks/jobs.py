@@ -12,9 +12,16 @@ from sparse_lspi.features import Identity
 GAMMA = 0.95
 
 
+def swinging(transitions):
+    """Random play on Acrobot, rewarded by the tip's height since it seldom reaches the goal."""
+    batch = collect("Acrobot-v1", transitions, seed=0)
+    cos1, sin1, cos2, sin2 = batch.next_observations.T[:4]
+    return replace(batch, rewards=sin1 * sin2 - cos1 * cos2 - cos1)
+
+
 def precomputed(transitions, features):
-    """Random play on Acrobot, seen through random tanh units; the reward is the tip's height."""
-    batch, rng = collect("Acrobot-v1", transitions, seed=0), np.random.default_rng(0)
+    """`swinging`, seen through random tanh units."""
+    batch, rng = swinging(transitions), np.random.default_rng(0)
     mean, spread = batch.observations.mean(axis=0), batch.observations.std(axis=0)
     mixing, offsets = rng.normal(size=(6, features)), rng.normal(size=features)
 
@@ -23,12 +30,10 @@ def precomputed(transitions, features):
         phi += offsets
         return np.tanh(phi, out=phi)
 
-    cos1, sin1, cos2, sin2 = batch.next_observations.T[:4]
     return replace(
         batch,
         observations=transform(batch.observations),
         next_observations=transform(batch.next_observations),
-        rewards=sin1 * sin2 - cos1 * cos2 - cos1,
     )
 
 

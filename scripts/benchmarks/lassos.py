@@ -17,9 +17,14 @@ from sparse_lspi.solvers.operators import Explicit, LeastSquares, dense
 from sparse_lspi.solvers.path import follow_path
 from sparse_lspi.solvers.square_system import SquareSystem
 
+RUNS = (
+    ("CartPole-v1", RBF(150), 10_000),
+    ("MountainCar-v0", RBF(200), 20_000),
+    ("Acrobot-v1", RandomFeatures(1250), 20_000),
+)
 WITHIN = 1e-6
-PATIENCE = 20
-"""A peer's run is stopped at this many times our own."""
+PATIENCE = 40
+"""A peer's run is stopped at this many times our own, or once it has lost to another peer."""
 
 
 @dataclass
@@ -64,13 +69,9 @@ class Recorder:
         return Problem(np.asfortranarray(design), target, penalty, (start * weights)[kept])
 
 
-def problems():
-    """The sixth policy iteration of each run."""
-    for env_id, basis, steps in (
-        ("CartPole-v1", RBF(150), 10_000),
-        ("MountainCar-v0", RBF(200), 20_000),
-        ("Acrobot-v1", RandomFeatures(1250), 20_000),
-    ):
+def problems(runs):
+    """The sixth policy iteration of each run, and of the reference job."""
+    for env_id, basis, steps in runs:
         agent = agent_for(env_id, basis, recorder := Recorder(), iterations=6)
         batch = collect(env_id, steps, seed=0)
         if env_id != "CartPole-v1":
@@ -90,18 +91,18 @@ def lasso(options):
     small = Problem(np.asfortranarray(np.tri(30)), np.cos(np.arange(30)), 0.1, np.ones(30))
     for peer in PEERS.values():
         peer(small, small.previous, 1e-8)
-    for name, problem in problems():
+    for name, problem in problems(RUNS):
         size = len(problem.previous)
         for label, start in (("cold", None), ("warm", problem.previous)):
             found, seconds = timed(partial(_ours, problem, start), repeats=3)
-            goal, cap = problem.cost(found.x) * (1 + WITHIN), 0.2 + PATIENCE * seconds
-            times = {n: _time_to(goal, cap, peer, problem, start) for n, peer in PEERS.items()}
-            best = min(times.values())
-            verdict = f"{best / seconds:.1f}" if best < np.inf else f"over {cap / seconds:.0f}"
-            listed = (f"{n} {t * 1e3:.1f}" if t < np.inf else f"{n} -" for n, t in times.items())
+            goal, cap = problem.cost(found.x) * (1 + WITHIN), PATIENCE * seconds
+            best, winner = cap, "every peer over"
+            for peer, solver in PEERS.items():
+                if (theirs := _time_to(goal, best, solver, problem, start)) < best:
+                    best, winner = theirs, peer
             yield (
                 f"{name}, p = {size}, {np.count_nonzero(found.x)} nonzero, {label}: "
-                f"{seconds * 1e3:.1f} ms, {verdict} times faster ({', '.join(listed)})"
+                f"{seconds * 1e3:.1f} ms, {winner} {best * 1e3:.0f} ms: {best / seconds:.1f} times"
             )
 
 
@@ -110,10 +111,8 @@ def path(options):
     from sklearn.linear_model import lars_path
 
     warnings.simplefilter("ignore")
-    for name, problem in problems():
+    for name, problem in problems(RUNS[:2]):
         design, target, size = problem.design, problem.target, len(problem.previous)
-        if size > 2000:
-            continue
         scale = problem.scale
         run = partial(lars_path, design, scale * target, method="lasso", max_iter=10 * size)
         (alphas, _, weights), theirs = min(
@@ -151,10 +150,10 @@ def _ours(problem, start):
 def _time_to(goal, cap, peer, problem, start):
     """The time at the loosest tolerance that reaches the goal; ∞ if none does in time."""
     for tolerance in (10.0 ** -np.arange(2, 13)).tolist():
-        # Twice, since the first run in a forked process pays for copying its memory pages.
-        outcome = capped(2 * cap, timed, partial(peer, problem, start, tolerance), 2)
-        if outcome is None:
+        # A forked process also pays for copying memory pages, so a success is timed again here.
+        run = partial(peer, problem, start, tolerance)
+        if (x := capped(0.2 + 1.25 * cap, run)) is None:
             break
-        if problem.cost(outcome[0]) <= goal:
-            return outcome[1]
+        if problem.cost(x) <= goal:
+            return timed(run, repeats=2)[1]
     return np.inf

@@ -35,11 +35,12 @@ def _clarabel(problem, start, tolerance):
     return x.value
 
 
+# The likeliest winners come first, so that the others can be stopped early.
 PEERS = {
+    "LassoLars": _lars,
+    "skglm": partial(_descent, skglm.Lasso),
     "scikit-learn": partial(_descent, linear_model.Lasso),
     "scikit-learn with Gram": partial(_descent, linear_model.Lasso, precompute=True),
-    "LassoLars": _lars,
     "celer": partial(_descent, celer.Lasso),
-    "skglm": partial(_descent, skglm.Lasso),
     "cvxpy": _clarabel,
 }
