@@ -35,6 +35,7 @@ class BellmanSystem:
     naming: Callable[[], Sequence[str]]
     ridge: float = 0.0
     expected: Equations | None = None
+    sharing: Callable[[], Vector] | None = None
 
     @classmethod
     def from_features(
@@ -89,9 +90,19 @@ class BellmanSystem:
     def size(self) -> int:
         return len(self.penalty_weights)
 
+    @property
+    def penalised(self) -> Vector:
+        """1 for each column that bears a penalty, and 0 for the others."""
+        return (self.penalty_weights > 0).astype(float)
+
     @cached_property
     def names(self) -> Sequence[str]:
         return self.naming()
+
+    @cached_property
+    def penalty_shares(self) -> Vector:
+        """How much of a penalty at the noise level each column should bear, from 0 to 1."""
+        return np.ones(self.size) if self.sharing is None else self.sharing()[self.groups]
 
     @property
     def a(self) -> Operator:

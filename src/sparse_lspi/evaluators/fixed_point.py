@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.data.limits import as_count
 from sparse_lspi.evaluators.base import Penalised, require_non_negative
-from sparse_lspi.evaluators.with_path import require_max_active
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.square_system import SquareSystem
 
@@ -24,11 +22,11 @@ class FixedPoint(Penalised):
 
     def __post_init__(self) -> None:
         require_non_negative(penalty=self.penalty, l2=self.l2)
-        require_max_active(self.max_active)
+        object.__setattr__(self, "max_active", as_count(self.max_active, "max_active"))
 
     def score_scales(self, system: BellmanSystem) -> Vector:
         return system.feature_scales
 
     def equations(self, system: BellmanSystem) -> SquareSystem:
-        ridge = np.where(system.penalty_weights > 0, self.l2, 0.0)
+        ridge = self.l2 * system.penalised
         return SquareSystem(system.a, system.b, system.feature_scales, ridge)

@@ -3,8 +3,6 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 
-import numpy as np
-
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.base import Estimate, require_non_negative
 from sparse_lspi.evaluators.reporting import report
@@ -31,14 +29,11 @@ class Lasso(WithPath):
     def loss(self, system: BellmanSystem) -> LeastSquares: ...
 
     def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
-        l1 = times(penalty, system.penalty_weights)
-        return report(solve_lasso(self.loss(system), l1, self._ridge(system), start), penalty)
+        l1, l2 = times(penalty, system.penalty_weights), self.l2 * system.penalised
+        return report(solve_lasso(self.loss(system), l1, l2, start), penalty)
 
     def score_scales(self, system: BellmanSystem) -> Vector:
         return self.loss(system).column_norms
 
     def equations(self, system: BellmanSystem) -> SquareSystem:
-        return SquareSystem.normal(self.loss(system), self._ridge(system))
-
-    def _ridge(self, system: BellmanSystem) -> Vector:
-        return np.where(system.penalty_weights > 0, self.l2, 0.0)
+        return SquareSystem.normal(self.loss(system), self.l2 * system.penalised)

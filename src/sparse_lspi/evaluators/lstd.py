@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.base import Estimate, require_non_negative
 from sparse_lspi.evaluators.reporting import report
@@ -25,6 +23,4 @@ class LSTD:
         require_non_negative(ridge=self.ridge)
 
     def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
-        return report(
-            solve_linear(system.a, system.b, np.where(system.penalty_weights > 0, self.ridge, 0.0))
-        )
+        return report(solve_linear(system.a, system.b, self.ridge * system.penalised))

@@ -2,17 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from numbers import Integral
 
 from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.data.limits import as_count
 from sparse_lspi.evaluators.base import Penalised, require_non_negative
 from sparse_lspi.solvers.path import Path, follow_path
 from sparse_lspi.solvers.square_system import SquareSystem
-
-
-def require_max_active(max_active: int) -> None:
-    if not isinstance(max_active, Integral) or max_active < 1:
-        raise ValueError(f"max_active must be a whole number, 1 or more, not {max_active}")
 
 
 @dataclass(frozen=True)
@@ -28,9 +23,8 @@ class WithPath(Penalised):
         would make more than `max_active`, unpenalised ones included.
         """
         until = (self.penalty or 0.0) if penalty is None else penalty
-        most = system.size if max_active is None else max_active
+        most = system.size if max_active is None else as_count(max_active, "max_active")
         require_non_negative(penalty=until)
-        require_max_active(most)
         return follow_path(self.equations(system), system.penalty_weights, until, most)
 
     @abstractmethod

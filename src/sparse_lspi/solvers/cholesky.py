@@ -38,11 +38,11 @@ class ActiveCholesky:
         self._l[old:new, old:new] = factored[0].T
         self.active = np.concatenate([self.active, index])
 
-    def descend(self, x: Vector, pull: Vector, signs: Vector, newest: int) -> None:
+    def descend(self, x: Vector, pull: Vector, signs: Vector) -> None:
         """Move x to the minimum over the active entries that do not hit zero on the way.
 
         `pull` is the negative gradient and `signs` gives each entry's side of zero (0: either).
-        The last `newest` entries have just joined at zero. Those that end at zero leave.
+        Entries that end at zero leave.
         """
         w = self._solve(pull[self.active], transposed=False)
         while len(active := self.active):

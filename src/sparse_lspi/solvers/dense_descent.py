@@ -32,7 +32,7 @@ class DenseDescent:
         if len(held):
             # Settling the support first costs no pass over the design, and leaves few violations.
             slope = unbalanced(x, gram.pull(x) - net.l2 * x, net.l1)
-            self._factor.descend(x, slope, net.sides(x, slope), 0)
+            self._factor.descend(x, slope, net.sides(x, slope))
 
     def improve(self, x: Vector, pull: Vector) -> None:
         """Lower the objective by changing x in place, given the loss's negative gradient."""
@@ -46,7 +46,7 @@ class DenseDescent:
             self._admit(entering)
             known, before = gram.known, x.copy()
             if len(self._factor.active):
-                self._factor.descend(x, slope, net.sides(x, slope), len(entering))
+                self._factor.descend(x, slope, net.sides(x, slope))
             stayed = int(np.count_nonzero(x[entering]))
             self._room = max(_FEWEST_ENTERING, len(self._factor.active) // 4, 2 * stayed)
             move, old, pull = (x - before)[known], pull[known], np.zeros(len(x))

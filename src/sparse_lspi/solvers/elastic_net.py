@@ -26,9 +26,11 @@ class ElasticNet:
     def of(cls, loss: LeastSquares, l1: Vector | float, l2: Vector | float) -> "ElasticNet":
         norms = loss.column_norms
         if not (np.isfinite(norms).all() and np.isfinite(loss.target).all()):
-            raise ValueError("The least-squares problem holds NaN or infinite values.")
-        if not (np.all(l1 >= 0) and np.all(l2 >= 0) and np.isfinite(l2).all()):
-            raise ValueError("Penalties must be numbers that are not negative.")
+            raise ValueError("the problem holds NaN or infinity; is the data's scale enormous?")
+        if np.isnan(l1).any() or not np.isfinite(l2).all():
+            raise ValueError("penalties must be numbers; is the data's scale enormous?")
+        if np.any(l1 < 0) or np.any(l2 < 0):
+            raise ValueError("penalties must not be negative")
         curvature = np.where(norms > 0, norms**2 + l2, 1.0)
         return cls(
             l1=np.where(norms > 0, l1, np.inf),
