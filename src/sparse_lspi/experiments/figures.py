@@ -1,6 +1,7 @@
 """The figures of a comparison. An evaluator has the same colour and marker in all of them."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from sparse_lspi.experiments import statistics
+from sparse_lspi.experiments import intervals
 from sparse_lspi.experiments.drawing import (
     COLOURS,
     LEARNING_AXES,
@@ -24,6 +25,7 @@ from sparse_lspi.experiments.standings import Contest, Standing
 
 _MARKERS = "os^Dv<>PX*hpd"
 _SWEEPS = {"penalty": "Penalty", "steps": "Transitions", "noise": "Noise dimensions"}
+_OWN_FILE = re.compile(rf"(scores|curves|time|paths|{'|'.join(_SWEEPS)})-\d+\.(svg|pdf)")
 _CURVE_POINTS = 40
 
 
@@ -47,6 +49,9 @@ class Figures:
         self.drawn: list[Drawn] = []
 
     def draw(self, contests: Sequence[Contest]) -> None:
+        for old in list(self._folder.glob("*")):
+            if _OWN_FILE.fullmatch(old.name):
+                old.unlink()
         scored = [contest for contest in contests if contest.standings[0].mean]
         for axis in _SWEEPS:
             self._sweeps(axis, scored)
@@ -85,7 +90,7 @@ class Figures:
                     first, last = max(c[0, 0] for c in own), max(c[0, -1] for c in own)
                     grid = np.linspace(first, last, _CURVE_POINTS)
                     heights = np.array([np.interp(grid, *curve) for curve in own]).T
-                    means = [statistics.mean(column) for column in heights]
+                    means = [intervals.mean(column) for column in heights]
                     lines[each.evaluator] = self._band(axes, each, grid, means, markevery=8)
             axes.set_xlim(left=0)
             legend(axes, lines)
@@ -133,7 +138,7 @@ class Figures:
                 draw_path(files, title, run.path_penalties, run.path_weights, colour)
 
     def _band(
-        self, axes: Axes, each: Standing, x: Any, y: Sequence[statistics.Interval], **style: Any
+        self, axes: Axes, each: Standing, x: Any, y: Sequence[intervals.Interval], **style: Any
     ) -> Any:
         low, high = [point.low for point in y], [point.high for point in y]
         axes.fill_between(x, low, high, color=self.colours[each.evaluator], alpha=self._shade, lw=0)

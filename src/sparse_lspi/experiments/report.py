@@ -26,8 +26,6 @@ def render_report(
 ) -> str:
     """Draws the figures into `folder` and returns the page, with the figures inside it."""
     figures = Figures(folder, list(dict.fromkeys(result.evaluator for result in results)))
-    for old in [*folder.glob("*-[0-9]*.svg"), *folder.glob("*-[0-9]*.pdf")]:
-        old.unlink()
     figures.draw(contests)
     source = resources.files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)

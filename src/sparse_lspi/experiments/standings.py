@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from sparse_lspi.experiments import statistics
+from sparse_lspi.experiments import intervals
+from sparse_lspi.experiments.intervals import FEWEST_SEEDS, Interval
 from sparse_lspi.experiments.results import Result, brief
-from sparse_lspi.experiments.statistics import FEWEST_SEEDS, Interval
 
 COLUMNS = (
     *("Evaluator", "Mean", "Interquartile mean", "Against the leader", "Failed"),
@@ -134,7 +134,7 @@ def _standings(results: list[Result], higher_is_better: bool) -> tuple[Standing,
     names = dict.fromkeys(run.evaluator for run in results)
     runs = {name: tuple(run for run in results if run.evaluator == name) for name in names}
     scores = {name: _scores(runs[name]) for name in names}
-    means = {name: statistics.mean([*scores[name].values()]) for name in names if scores[name]}
+    means = {name: intervals.mean([*scores[name].values()]) for name in names if scores[name]}
     order = sorted(means, key=lambda name: means[name].value, reverse=higher_is_better)
     order += [name for name in names if name not in means]
     standings = []
@@ -142,8 +142,8 @@ def _standings(results: list[Result], higher_is_better: bool) -> tuple[Standing,
         own, leader = scores[name], scores[order[0]]
         shared = [seed for seed in own if seed in leader and name != order[0]]
         pairs = [own[seed] for seed in shared], [leader[seed] for seed in shared]
-        middle = statistics.interquartile_mean([*own.values()]) if own else None
-        gap = statistics.paired_difference(*pairs) if shared else None
+        middle = intervals.interquartile_mean([*own.values()]) if own else None
+        gap = intervals.paired_difference(*pairs) if shared else None
         behind = gap is not None and (gap.high < 0 if higher_is_better else gap.low > 0)
         standings.append(Standing(name, runs[name], means.get(name), middle, gap, behind))
     return tuple(standings)

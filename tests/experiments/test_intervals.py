@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sparse_lspi.experiments import statistics
+from sparse_lspi.experiments import intervals
 from sparse_lspi.experiments.results import Result
 from sparse_lspi.experiments.standings import contests
 
@@ -18,16 +18,16 @@ def contest(higher_is_better=True, **scores):
 
 def test_the_estimates_agree_with_scipy():
     first, second = np.random.default_rng(0).normal(size=(2, 11))
-    assert statistics.interquartile_mean(first).value == pytest.approx(stats.trim_mean(first, 0.25))
-    gap = statistics.paired_difference(first, second)
+    assert intervals.interquartile_mean(first).value == pytest.approx(stats.trim_mean(first, 0.25))
+    gap = intervals.paired_difference(first, second)
     assert (gap.low, gap.high) == pytest.approx(
         stats.ttest_rel(first, second).confidence_interval()
     )
 
 
 def test_the_interval_of_ten_seeds_covers_the_true_mean():
-    intervals = map(statistics.mean, np.random.default_rng(0).normal(size=(400, 10)))
-    assert 0.92 <= np.mean([each.low < 0 < each.high for each in intervals]) <= 0.98
+    found = map(intervals.mean, np.random.default_rng(0).normal(size=(400, 10)))
+    assert 0.92 <= np.mean([each.low < 0 < each.high for each in found]) <= 0.98
 
 
 def test_pairing_finds_a_small_steady_lead():
@@ -42,6 +42,7 @@ def test_pairing_finds_a_small_steady_lead():
         ({"a": [9, 1, 8], "b": [2, 3, 4]}, "a cannot be told apart from b"),
         ({"a": [5, 5, 5], "b": [5, 5, 5]}, "a cannot be told apart from b"),
         ({"a": [9, 8, 9], "b": [9, 9, 7], "c": [0, 0, 0]}, "apart from b, but is ahead of c"),
+        ({"a": [5 + 1e-10] * 3, "b": [5, 5, 5]}, "a cannot be told apart from b"),
         ({"a": [9, 9], "b": [0, 0]}, "at least 3 seeds"),
         ({"a": [9, 9, 9, None], "b": [0, 0, 0, 0]}, "a failed in 1 of 4 runs"),
         ({"a": [9, 9, 9], "b": [None] * 3}, "nothing to compare. b failed in 3 of 3"),

@@ -14,6 +14,7 @@ FEWEST_SEEDS = 3
 
 _UPPER_TAIL = 0.975
 _RESAMPLES = 4000
+_TOLERANCE = 1e-6
 
 _Scores = NDArray[np.float64]
 
@@ -47,7 +48,10 @@ def paired_difference(first: Sequence[float], second: Sequence[float]) -> Interv
     Verdicts rest on this interval. A bootstrap cannot reach beyond the differences seen, so with
     three seeds it would part two equal evaluators one time in four.
     """
-    differences = np.subtract(first, second)
+    # Two evaluators that solve the same equations still differ steadily, by their tolerances.
+    differences = np.where(
+        np.isclose(first, second, _TOLERANCE, 0), 0.0, np.subtract(first, second)
+    )
     n, centre = len(differences), float(differences.mean())
     if n < FEWEST_SEEDS:
         return Interval(centre)
