@@ -3,8 +3,8 @@
 import time
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.targets import Targets, value_bounds
 from sparse_lspi.bellman.equations import Equations
+from sparse_lspi.bellman.overlap import penalty_shares
 from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.bellman.variables import Variables
@@ -22,7 +23,7 @@ from sparse_lspi.features.layout import Layout
 from sparse_lspi.solvers.operators import Vector
 
 DAMPING = 0.2
-GAP = 0.7
+GAP = 0.85
 RIDGE = 1.0
 _SETTLED = 1e-6
 
@@ -70,6 +71,7 @@ class PolicyIteration:
         self.projection = Projection(layout, batches[-1], n, self._ridge)
         for batch in batches:
             self.append(batch)
+        self._shares = cache(partial(penalty_shares, self.projection.segments))
         # A table has no approximation error for the stabilisers to contain. Undiscounted, it still
         # needs damping: a policy that never terminates has no finite value.
         exact = self.projection.one_hot
@@ -109,14 +111,6 @@ class PolicyIteration:
         """Hand any policy's equations on this projection to the evaluator."""
         return self._solve(equations, 0, time.perf_counter())
 
-    def optimistic(self, q: QFunction) -> QFunction:
-        """`q` for collecting: where a table has no data for an action, that action comes first."""
-        if not self.projection.one_hot or q.layout is not self.layout:
-            return replace(q, tried=None)
-        return replace(
-            q, weights=np.where(self._seen(), q.weights, 2 * np.abs(q.weights).max() + 1)
-        )
-
     def _targets(self, damping: float) -> Targets:
         previous = None if self.iterate is None else self.iterate.q
         low, high = -np.inf, np.inf
@@ -137,6 +131,7 @@ class PolicyIteration:
             variables.penalty_weights,
             variables.features,
             partial(variables.names, self.layout.features, self._actions),
+            sharing=self._shares,
         ), variables
 
     def _solve(self, equations: Equations, changed: int, started: float) -> Iterate:

@@ -11,6 +11,7 @@ import numpy as np
 from sparse_lspi.agent.checking import Trial, best, play_episodes, play_lanes, recent
 from sparse_lspi.agent.exploration import Explorer, reward_novelty, rewards_say_nothing
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration
+from sparse_lspi.agent.optimism import hopeful
 from sparse_lspi.agent.policy import GreedyPolicy, QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
@@ -76,7 +77,9 @@ class Learner:
         iterate = self._curious or self._playing
         if iterate is None:
             return None
-        return self._greedy(iterate.q if self._loop is None else self._loop.optimistic(iterate.q))
+        if self._loop is not None and self._loop.projection.one_hot:
+            return self._greedy(hopeful(self._loop.projection, iterate.q, self._problem.gamma))
+        return self._greedy(replace(iterate.q, tried=None))
 
     def _greedy(self, q: QFunction) -> GreedyPolicy:
         return GreedyPolicy(q, self._problem.coordinates, self._problem.actions)
@@ -109,8 +112,9 @@ class Learner:
             return False
         self._curious = None
         loop = self._update_loop(batch, dropped)
+        exact = loop.projection.one_hot
         with threads_for(loop.layout):
-            loop.run(schedule.iterations)
+            loop.run(problem.iteration.max_iterations if exact else schedule.iterations)
         assert loop.iterate is not None
         progress.latest = loop.iterate
         self._playing = _average(self._playing, loop.iterate, schedule.averaging)

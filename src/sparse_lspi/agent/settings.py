@@ -75,9 +75,9 @@ class Schedule:
     largest_round: int | None = None
     window: int | None = None
     iterations: int = 4
-    exploration: float = 0.2
+    exploration: float = 0.3
     averaging: float = 0.0
-    checking: float = 0.0
+    checking: float = 0.15
     refit: bool = True
     lanes: int = 256
 

@@ -14,7 +14,8 @@ class ColumnWeights:
     """Penalises each column by the noise in its score: by ‖Cⱼ‖ for ℓ1-PBR.
 
     A smooth feature changes little from one state to the next, so its column is short. Under one
-    common penalty, noise features would enter before it.
+    common penalty, noise features would enter before it. Features that overlap are spared
+    further, by the system's `penalty_shares`.
     """
 
     inner: Penalised
@@ -23,5 +24,7 @@ class ColumnWeights:
         return self.inner.solve(self.weigh(system), start)
 
     def weigh(self, system: BellmanSystem) -> BellmanSystem:
-        scales = self.inner.score_scales(system)
+        scales, shares = self.inner.score_scales(system), system.penalty_shares
+        if shares.any():
+            scales = scales * shares / shares.max()
         return system.with_penalty_weights(system.penalty_weights * np.where(scales > 0, scales, 1))

@@ -19,10 +19,8 @@ from sparse_lspi.evaluators.estimate import Estimate
 from sparse_lspi.solvers.operators import Vector
 
 FALSE_SHARE = 0.5
-SCALE = 1.0
 _AGREEMENT = 1.5
 _MOST_SOLVES = 8
-_LEAST_NOISE = 1e-9  # Of the errors at θ = 0. An exact fit must not switch the penalty off.
 
 
 def solve_at_noise_level(
@@ -32,16 +30,17 @@ def solve_at_noise_level(
     start: Vector | None,
 ) -> Estimate:
     """Solve with the penalty that the solution's own errors call for."""
-    weights = system.penalty_weights
+    weights, score_scales = system.penalty_weights, score_scales * system.penalty_shares
     live = (weights > 0) & np.isfinite(weights) & (score_scales > 0)
     if not live.any():
         return replace(solve_at(system, 0.0, start), penalty=0.0)
     unit = float(np.median(score_scales[live] / weights[live])) / math.sqrt(system.n_samples)
+    counts = system.penalty_shares[live] ** 2  # Near copies count as one column between them.
 
     def called_for(values: Vector) -> float:
-        kept = int(np.count_nonzero(values[live]))
-        z = -NormalDist().inv_cdf(FALSE_SHARE * max(kept, 1) / (2 * live.sum()))
-        return SCALE * z * unit * noise_level(system, values)
+        kept = max(counts[values[live] != 0].sum(), counts.max())
+        z = -NormalDist().inv_cdf(FALSE_SHARE * kept / (2 * counts.sum()))
+        return z * unit * noise_level(system, values)
 
     penalty = called_for(np.zeros(system.size) if start is None else start)
     for _ in range(_MOST_SOLVES):

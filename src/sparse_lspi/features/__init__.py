@@ -2,6 +2,7 @@
 
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
+from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.concatenate import Concatenate
 from sparse_lspi.features.dictionary import Dictionary
 from sparse_lspi.features.fourier import Fourier
@@ -18,6 +19,7 @@ __all__ = [
     "ActionFunction",
     "Automatic",
     "Basis",
+    "Bumps",
     "Concatenate",
     "Dictionary",
     "FeatureMap",

@@ -2,6 +2,7 @@
 
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis
+from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.concatenate import Concatenate
 from sparse_lspi.features.dictionary import Dictionary
 from sparse_lspi.features.fourier import Fourier
@@ -14,6 +15,7 @@ from sparse_lspi.features.tiles import TileCoding
 
 BASES: dict[str, type[Basis]] = {
     "automatic": Automatic,
+    "bumps": Bumps,
     "concatenate": Concatenate,
     "dictionary": Dictionary,
     "fourier": Fourier,

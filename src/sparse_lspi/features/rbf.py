@@ -59,9 +59,7 @@ class RBF(Geometric):
     def fit(self, sample: Sample) -> FeatureMap:
         cube = self.cube(sample)
         require_dense_fit(self, 1 + self.centres * np.size(self.widths), sample)
-        count = min(len(sample.x), _CANDIDATES_PER_CENTRE * self.centres)
-        candidates = cube.scale(sample.x[sample.rng.choice(len(sample.x), count, replace=False)])
-        centres, spacing = _spread(candidates, self.centres, sample.rng)
+        centres, spacing = spread_out(cube.scale(sample.x), self.centres, sample.rng)
         return _gaussians(self, cube, sample, centres, np.full(len(centres), spacing))
 
 
@@ -128,9 +126,10 @@ def _gaussians(
     )
 
 
-def _spread(points: Array, count: int, rng: np.random.Generator) -> tuple[Array, float]:
+def spread_out(points: Array, count: int, rng: np.random.Generator) -> tuple[Array, float]:
     """Distinct points chosen as k-means++ does, and their mean distance to the nearest other."""
-    chosen = [0]
+    candidates = min(len(points), _CANDIDATES_PER_CENTRE * int(count))
+    points, chosen = points[rng.choice(len(points), candidates, replace=False)], [0]
     to_chosen = np.full(len(points), np.inf)
     to_another = np.full(len(points), np.inf)
     while True:

@@ -1,0 +1,122 @@
+"""Gaussians of two kinds, with linear terms: the default for continuous observations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.rbf import spread_out
+from sparse_lspi.features.relevance import relevant_coordinates
+from sparse_lspi.features.sizes import require_counts, require_dense_fit, require_positive
+
+_SCREENED_FROM = 7  # Fewer coordinates cost little, even if some are useless.
+_ARITIES = (2, 3)
+_BROAD_WIDTH = 1.6  # In standard deviations, for two coordinates.
+_MOST_UNITS_IN_RANGE = 10  # A rare extreme must not stretch its coordinate past all the others.
+_LEAST_EXPONENT = -30.0  # Smaller values would turn subnormal, and slow, in products.
+
+
+@dataclass(frozen=True)
+class Bumps:
+    """A constant, Gaussians on the coordinates that bear on the task, and every coordinate.
+
+    The `local` Gaussians depend on all those coordinates, and are `width` times as wide as they are
+    apart. The `broad` ones depend on two or three each, so they generalise where data are thin.
+    """
+
+    local: int = 120
+    broad: int = 50
+    width: float = 1.9
+
+    def __post_init__(self) -> None:
+        require_counts(1, local=self.local)
+        require_counts(0, broad=self.broad)
+        require_positive(width=self.width)
+
+    def fit(self, sample: Sample) -> FeatureMap:
+        x, rng = np.asarray(sample.x, dtype=float), sample.rng
+        require_dense_fit(self, 1 + self.local + self.broad + x.shape[1], sample)
+        low, high, mean = x.min(axis=0), x.max(axis=0), x.mean(axis=0)
+        unit = np.maximum(x.std(axis=0), (high - low) / _MOST_UNITS_IN_RANGE)
+        unit[high == low] = 1.0
+        columns = _relevant(sample)
+        centres, spacing = spread_out(((x - mean) / unit)[:, columns], self.local, rng)
+        # With fewer distinct observations than centres, more Gaussians would add nothing.
+        broad, d = min(int(self.broad), 2 * len(centres)), len(columns)
+        arities = np.minimum(rng.choice(_ARITIES, (broad, 1)), d)
+        used = rng.permuted(np.arange(d) < arities, axis=1)
+        widths = [
+            np.full(centres.shape, self.width * spacing),
+            np.where(used, _BROAD_WIDTH * np.sqrt(arities / 2), np.inf),
+        ]
+        centres = np.vstack([centres, np.resize(centres, (broad, d))])
+        return BumpsAndLines(
+            sample.coordinates.names, low, high, mean, unit, columns, centres, np.vstack(widths)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class BumpsAndLines(FeatureMap):
+    """Observations are held between `low` and `high`, then measured from `mean` in `unit`s.
+
+    `centres` and `widths` are in those units and span `columns`. An infinite width ignores one.
+    """
+
+    labels: Sequence[str]
+    low: Array
+    high: Array
+    mean: Array
+    unit: Array
+    columns: Array
+    centres: Array
+    widths: Array
+
+    @cached_property
+    def names(self) -> list[str]:
+        labels = [self.labels[column] for column in self.columns]
+        unit = self.unit[self.columns]
+        places, widths = self.mean[self.columns] + unit * self.centres, unit * self.widths
+        bumps = (
+            ", ".join(
+                f"{label}={at:.3g}±{width:.2g}"
+                for label, at, width in zip(labels, *bump, strict=True)
+                if width < np.inf
+            )
+            for bump in zip(places.tolist(), widths.tolist(), strict=True)
+        )
+        return ["constant", *(f"near({bump})" for bump in bumps), *self.labels]
+
+    @property
+    def size(self) -> int:
+        return 1 + len(self.centres) + len(self.labels)
+
+    def transform(self, x: Array) -> Array:
+        u = np.minimum(np.maximum(x, self.low), self.high)
+        u -= self.mean
+        u /= self.unit
+        v = u if len(self.columns) == u.shape[1] else u.take(self.columns, axis=1)
+        offsets, slopes = self._exponents
+        z = np.concatenate([v, v * v], axis=1) @ slopes
+        z += offsets
+        np.exp(np.maximum(z, _LEAST_EXPONENT, out=z), out=z)
+        return np.concatenate([z, u], axis=1)
+
+    @cached_property
+    def _exponents(self) -> tuple[Array, Array]:
+        """Each exponent's constant, and its coefficients of u and u². The first is all zero."""
+        precisions = self.widths**-2.0
+        pulls = precisions * self.centres
+        terms = np.column_stack([-np.vecdot(pulls, self.centres) / 2, pulls, -precisions / 2])
+        terms = np.ascontiguousarray(np.vstack([np.zeros(terms.shape[1]), terms]).T)
+        return terms[0], terms[1:]
+
+
+def _relevant(sample: Sample) -> Array:
+    coordinates, batch = sample.coordinates, sample.batch
+    few = coordinates.size < _SCREENED_FROM or coordinates.action_rows
+    if few or batch is None or sample.actions is None:
+        return np.arange(coordinates.size)
+    return relevant_coordinates(batch, sample.actions.indices(batch.actions))
