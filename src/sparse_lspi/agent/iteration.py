@@ -24,7 +24,8 @@ from sparse_lspi.solvers.operators import Vector
 
 DAMPING = 0.2
 GAP = 0.85
-RIDGE = 1.0
+_FEATURES_FOR_GAP = (20, 80)
+_MOST_RIDGE = 0.5
 _SETTLED = 1e-6
 
 
@@ -75,7 +76,7 @@ class PolicyIteration:
         # A table has no approximation error for the stabilisers to contain. Undiscounted, it still
         # needs damping: a policy that never terminates has no finite value.
         exact = self.projection.one_hot
-        self._gap = _or(settings.gap, 0.0 if exact or layout.blocks == 1 else GAP)
+        self._gap = _or(settings.gap, 0.0 if exact else _usual_gap(layout, gamma, batches))
         self._damping = _or(settings.damping, 0.0 if exact and gamma < 1 else DAMPING)
 
     def append(self, batch: Transitions) -> None:
@@ -177,10 +178,17 @@ class PolicyIteration:
     def _ridge(self, n_samples: int, n_weights: int) -> float:
         if self._settings.ridge is not None:
             return self._settings.ridge
-        return 0.0 if self.projection.one_hot else RIDGE * min((n_weights / n_samples) ** 2, 4.0)
+        return 0.0 if self.projection.one_hot else min((n_weights / n_samples) ** 2, _MOST_RIDGE)
 
     def _fingerprint(self) -> int:
         return hash(tuple(zlib.crc32(segment.follow.data) for segment in self.projection.segments))
+
+
+def _usual_gap(layout: Layout, gamma: float, batches: Sequence[Transitions]) -> float:
+    """The gap puts a kink in the targets, and multiplies the error of a basis too small for it."""
+    if layout.blocks == 1 or not gamma or all(batch.terminated.all() for batch in batches):
+        return 0.0
+    return float(np.interp(layout.features.size, _FEATURES_FOR_GAP, (0.0, GAP)))
 
 
 def _or(value: float | None, default: float) -> float:

@@ -322,4 +322,5 @@ def _describe(
     spec = getattr(source, "spec", None)
     if spec is None or spec.additional_wrappers:
         return None, {}
-    return spec.id, {**spec.kwargs, "max_episode_steps": spec.max_episode_steps}
+    made_with = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
+    return spec.id, {**made_with, "max_episode_steps": spec.max_episode_steps}

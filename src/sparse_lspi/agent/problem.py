@@ -20,6 +20,7 @@ from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import as_basis
+from sparse_lspi.features.identity import Identity
 from sparse_lspi.features.layout import Layout, layout_for
 
 _SAMPLE_ROWS = 20_000
@@ -118,7 +119,8 @@ class Problem:
     def place_features(self, batches: Sequence[Transitions]) -> Layout:
         """Fit the basis to a sample of these transitions."""
         rng, total = self.rng(0), sum(map(len, batches))
-        share = min(_SAMPLE_ROWS, max(1000, _SAMPLE_NUMBERS // self.coordinates.width)) / total
+        most = min(_SAMPLE_ROWS, max(1000, _SAMPLE_NUMBERS // self.coordinates.width))
+        share = (1 if isinstance(self.features, Identity) else most) / total  # It places nothing.
         if share < 1:
             batches = [
                 b[np.sort(rng.choice(len(b), int(np.ceil(share * len(b))), replace=False))]

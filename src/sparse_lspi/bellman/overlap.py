@@ -11,31 +11,52 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.bellman.segment import Segment
+from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.operators import Vector
 
 _ROWS = 1000
 _LOCAL_BELOW = 0.2  # The share of a row's features that are nonzero.
+_JITTER = 1e-8
 
 
 def penalty_shares(segments: Sequence[Segment]) -> Vector:
     """From 0 to 1 for each feature, judged on a sample of the rows.
 
     Local features, such as tiles, split the penalty among those active at once. The entries of a
-    table bear none: nothing can stand in for one that is dropped. Other features bear one over the
-    root of their number of near copies, Σₖ corr(j, k)².
+    table bear none: nothing can stand in for one that is dropped.
     """
-    stride = max(1, sum(map(len, segments)) // _ROWS) | 1
+    count = sum(map(len, segments))
+    stride = max(1, count // _ROWS) | 1
     parts = [s.tables(stride)[0].rows(slice(None), s.actions[::stride]) for s in segments]
     n, size = sum(part.shape[0] for part in parts), parts[0].shape[1]
-    active = sum((part != 0).sum() for part in parts) / n
-    if active <= 1 < size and all((part != 0).sum(axis=1).max() <= 1 for part in parts):
+    active = np.concatenate([(part != 0).sum(axis=1) for part in parts])
+    if active.max() <= 1 < size:
         return np.zeros(size)
-    if sparse.issparse(parts[0]) or active < _LOCAL_BELOW * size:
-        return np.full(size, 1 / max(active, 1.0))
-    z = np.vstack(parts)
+    if sparse.issparse(parts[0]) or active.sum() < _LOCAL_BELOW * n * size:
+        return np.full(size, 1 / max(active.mean(), 1.0))
+    return _dense_shares(np.vstack(parts), size * segments[0].layout.blocks / count)
+
+
+def _dense_shares(z: Array, weights_per_sample: float) -> Vector:
+    """The part of each feature's spread that the others cannot explain, or a floor.
+
+    In a smooth basis that part is nearly nothing, yet some penalty still steadies the fit. The
+    floor is one over the root of the feature's near copies, Σₖ corr(j, k)², and falls to the root
+    of the weights per sample once data are plentiful.
+    """
+    n, size = z.shape
     varies = np.ptp(z, axis=0) > 0
     z -= z.mean(axis=0)
     z /= np.where(varies, np.linalg.norm(z, axis=0), np.inf)
-    squares = np.square(z.T @ z).sum(axis=0) if size <= n else np.vecdot(z, z @ z.T @ z, axis=0)
+    correlations = z.T @ z if 2 * size <= n else None
+    if correlations is None:
+        copies = np.vecdot(z, np.linalg.multi_dot([z, z.T, z]), axis=0)
+    else:
+        copies = np.vecdot(correlations, correlations)
     # Unrelated features have a squared correlation of 1/n by chance.
-    return np.asarray(np.maximum(squares - (size - 1) / max(1, n - 1), 1.0) ** -0.5)
+    shares = np.maximum(copies - (size - 1) / max(1, n - 1), 1.0) ** -0.5
+    if correlations is None:
+        return np.asarray(shares)
+    np.fill_diagonal(correlations, 1 + _JITTER)
+    own = (np.linalg.inv(correlations).diagonal() * (1 - size / n)) ** -0.5
+    return np.asarray(np.clip(own, np.minimum(shares, np.sqrt(weights_per_sample)), 1.0))

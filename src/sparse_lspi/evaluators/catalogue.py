@@ -17,10 +17,12 @@ from sparse_lspi.evaluators.lars_td import LARSTD, LCTD
 from sparse_lspi.evaluators.lstd import LSTD
 from sparse_lspi.evaluators.mcp_pbr import MCPPBR
 from sparse_lspi.evaluators.omp_td import OMPTD
+from sparse_lspi.evaluators.refit import Refit
 
 EVALUATORS: dict[str, Callable[..., Evaluator]] = {
     "l1-pbr": L1PBR,
     "l1-pbr-plain": L1PBR,
+    "l1-pbr-refit": L1PBR,
     "adaptive-pbr": AdaptivePBR,
     "mcp-pbr": MCPPBR,
     "group-pbr": GroupPBR,
@@ -46,8 +48,8 @@ def named(name: str, **settings: Any) -> Evaluator:
         )
     evaluator = EVALUATORS[name](**settings)
     if isinstance(evaluator, Penalised) and not name.endswith("-plain"):
-        return ColumnWeights(evaluator)
-    return evaluator
+        evaluator = ColumnWeights(evaluator)
+    return Refit(evaluator) if name.endswith("-refit") else evaluator
 
 
 def as_evaluator(given: Evaluator | str | None) -> Evaluator:
