@@ -11,6 +11,8 @@ from sparse_lspi.solvers.operators import Vector
 
 _CONSTANT_BELOW = 1e-12  # Variance, as a share of the mean square, that is only rounding.
 _INTERCEPT_RIDGE = 1e-6
+_ROUNDING = 1e-9
+_COMMON = 0.25  # Of mean²/square, which for an indicator is the share of rows that have it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +50,17 @@ class Moments:
 
     @cached_property
     def scale(self) -> Vector:
-        """Each feature's unit. Sparse ones use their peak, so that rare ones are not inflated."""
+        """Each feature's unit. Sparse ones use their peak, so that rare ones are not inflated.
+
+        A graded one that is seldom zero, such as a count, uses its spread as a dense one would.
+        """
         spread = np.sqrt(self.variance)
-        return spread if self.peaks is None else np.maximum(self.peaks, spread) * (spread > 0)
+        if self.peaks is None:
+            return spread
+        mean, square = np.abs(self.totals.sum(axis=0)), self.squares.sum(axis=0)
+        common = mean**2 > _COMMON * square
+        graded = square < (1 - _ROUNDING) * self.peaks * mean
+        return np.where(common & graded, spread, np.maximum(self.peaks, spread) * (spread > 0))
 
     def ridge(self, relative: float) -> Vector:
         """The projection's ridge for every weight: `relative` on standardised features."""

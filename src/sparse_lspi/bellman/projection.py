@@ -32,6 +32,7 @@ SEGMENT_BYTES = 2**28
 CACHE_BYTES = 3 * 2**29
 """Features are kept up to this many bytes; those of further segments are computed at each visit."""
 
+_RESIDUE = 1e-12
 _LEAST_WIDE = 1000
 _MOST_DENSE = 4000
 """Sparse features with more weights per block keep their sums sparse, unless those fill anyway."""
@@ -63,6 +64,11 @@ class Projection:
         self.sparse = bool(sparse.issparse(rows))
         self.one_hot = self.sparse and bool((np.diff(rows.indptr) == 1).all())
         self._row_bytes = max(_bytes(table.matrix), _bytes(rows)) / len(head)
+        self._step = max(1, int(SEGMENT_BYTES / self._row_bytes))
+        computed = not self.sparse and not np.may_share_memory(table.matrix, head.observations)
+        if computed and 2 * n_samples * self._row_bytes > CACHE_BYTES:
+            # Features that are computed at every visit come faster in pieces that reuse memory.
+            self._step = min(self._step, max(4096, 4 * self.size))
         self._new_sums = self._choose_sums(rows, n_samples)
         self._sums = self._new_sums() if self._new_sums else None
         self._totals, self._squares, self._b = np.zeros((3, self.size))
@@ -79,9 +85,8 @@ class Projection:
 
     def append(self, batch: Transitions, actions: Array, weights: Vector | None = None) -> None:
         """Add transitions, with their actions numbered from 0."""
-        step = max(1, int(SEGMENT_BYTES / self._row_bytes))
-        for start in range(0, len(batch), step):
-            rows = slice(start, start + step)
+        for start in range(0, len(batch), self._step):
+            rows = slice(start, start + self._step)
             part = None if weights is None else weights[rows]
             segment = Segment(batch[rows], actions[rows], self.layout, part)
             tables = segment.tables()
@@ -95,6 +100,12 @@ class Projection:
 
     def drop_oldest(self, count: int) -> None:
         """Forget the first `count` transitions, which must end where an appended batch ended."""
+        if count >= self.count and self._new_sums is not None:  # Quicker than subtracting.
+            self.segments.clear()
+            self._sums = self._new_sums()
+            self._totals, self._squares, self._b = np.zeros((3, self.size))
+            self._reset_caches()
+            return
         while count > 0:
             segment = self.segments.pop(0)
             tables = segment.tables()
@@ -134,7 +145,7 @@ class Projection:
         return None if wide else partial(BlockSums, blocks, size)
 
     def _add(self, segment: Segment, here: Table, sign: float) -> None:
-        side = Side(segment, here, segment.actions)
+        before, side = self._squares.copy(), Side(segment, here, segment.actions).expanded()
         self._totals += sign * side.total(np.ones(len(segment)))
         self._b += sign * side.total(segment.batch.rewards)
         if self._sums is None:
@@ -142,8 +153,12 @@ class Projection:
         else:
             self._sums.add_squares(side, sign)
             self._squares = self._sums.diagonal()
-        if self.sparse:
-            rows = side.rows(np.arange(0, len(segment), 1 + len(segment) // 5000))
+            # What is left of a feature that no sample has any more is rounding, not data.
+            if (gone := (before > 0) & (self._squares < _RESIDUE * before)).any():
+                self._sums.clear(gone)
+                self._totals[gone] = self._squares[gone] = self._b[gone] = 0.0
+        if self.sparse and sign > 0:
+            rows = side.table.rows(slice(None), segment.actions)
             np.maximum.at(self._peaks, rows.indices, np.abs(rows.data))
         self._reset_caches()
 

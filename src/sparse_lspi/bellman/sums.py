@@ -1,7 +1,7 @@
 """Running sums of outer products of features, held by blocks or as sparse matrices."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sparse_lspi.bellman.segment import NOWHERE, Segment
 from sparse_lspi.data.spaces import Array
-from sparse_lspi.features.layout import Table
+from sparse_lspi.features.layout import StateTable, Table
 from sparse_lspi.solvers.operators import Matrix, Vector
 
 # With few actions, rows that move between the same two actions share one product. With more, such
@@ -24,6 +24,12 @@ class Side:
     segment: Segment
     table: Table
     actions: Array
+
+    def expanded(self) -> "Side":
+        """The same side with the features of its actions computed once, for several uses."""
+        if isinstance(self.table, StateTable):
+            return self
+        return replace(self, table=StateTable(self.table.rows(slice(None), self.actions)))
 
     def rows(self, index: Array) -> Matrix:
         return self.table.rows(index, self.actions[index])
@@ -79,11 +85,24 @@ class BlockSums:
                 if low != NOWHERE:
                     self.cross[block, low] -= product
             return
+        if len(self.squares) == 1:
+            # Shared weights: one product with the difference, in which much cancels if sparse.
+            both = (old.actions[changed] != NOWHERE) & (new.actions[changed] != NOWHERE)
+            if len(index := changed[both]):
+                step = new.rows(index) - old.rows(index)
+                _add_product(self.cross[0, 0], left.rows(index), step, left.weights(index))
+            changed = changed[~both]
         for right, sign in ((old, -1.0), (new, 1.0)):
             live = changed[right.actions[changed] != NOWHERE]
             for at, index in _groups(live, left.blocks(live), right.blocks(live)):
                 weights = sign * left.weights(index)
                 _add_product(self.cross[at], left.rows(index), right.rows(index), weights)
+
+    def clear(self, gone: Array) -> None:
+        """Zero the sums over φ for the weights marked `gone`."""
+        gone = gone.reshape(len(self.squares), -1)
+        self.squares[gone] = self.squares.transpose(0, 2, 1)[gone] = 0.0
+        self.cross.transpose(0, 2, 1, 3)[gone] = 0.0
 
     def diagonal(self) -> Vector:
         return np.array(np.einsum("aii->ai", self.squares)).ravel()
@@ -116,6 +135,10 @@ class SparseSums:
             live = changed[right.actions[changed] != NOWHERE]
             if len(live):
                 self.cross = self.cross + sign * _sparse_product(left, right, live)
+
+    def clear(self, gone: Array) -> None:
+        keep = sparse.diags_array(1.0 - gone, format="csc")
+        self.squares, self.cross = keep @ self.squares @ keep, keep @ self.cross
 
     def diagonal(self) -> Vector:
         return np.asarray(self.squares.diagonal())

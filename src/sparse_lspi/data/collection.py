@@ -11,9 +11,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from sparse_lspi.data.actions import GRID, Actions
 from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.interface import info_mask, mask_reader, open_env, spaces_of, spawn_seeds
+from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, act_on_rows, as_policy
 from sparse_lspi.data.spaces import Array, Coordinates, flatten, stack_parts
 from sparse_lspi.data.transitions import Transitions
+
+_BLOCK_BYTES = 2**30
 
 
 def collect(
@@ -29,7 +32,7 @@ def collect(
     A vector environment may yield fewer transitions: its steps come a whole vector at a time, and
     those that only reset a lane are left out.
     """
-    opened = open_env(env)
+    steps, opened = as_count(steps, "steps"), open_env(env)
     env_seed, policy_seed = spawn_seeds(seed, 2)
     actions = Actions(spaces_of(opened)[1], action_grid)
     collector = collector_for(opened, actions, env_seed)
@@ -76,7 +79,8 @@ class SingleCollector:
             if self._state is None:
                 observation, info = env.reset(seed=self._seed)
                 self._seed = None
-                self._state = observation, copy(observation), self._read_mask(info), 0.0, 0
+                row = _finite(copy(observation), "observation", self.steps)
+                self._state = observation, row, self._read_mask(info), 0.0, 0
             observation, row, mask, total, length = self._state
             action = policy.act(observation, mask)
             self._state = None  # If the step raises, the episode cannot go on.
@@ -86,7 +90,8 @@ class SingleCollector:
             reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
             if not math.isfinite(reward):
                 raise ValueError(f"the environment gave the reward {reward} at step {self.steps}")
-            next_row, next_mask = copy(observation), self._read_mask(info)
+            next_row = _finite(copy(observation), "observation", self.steps)
+            next_mask = self._read_mask(info)
             truncated = truncated or length + 1 >= self._cap
             self._rows.append(
                 (row, taken, reward, next_row, terminated, truncated, mask, next_mask)
@@ -108,6 +113,33 @@ class SingleCollector:
         return Transitions(*columns)
 
 
+class _Pile:
+    """Rows written straight to their final place, since joining them later needs twice the room."""
+
+    def __init__(self) -> None:
+        self._full: list[Array] = []
+        self._block: Array = np.empty(0)
+        self._used = 0
+
+    def add(self, rows: Array, expected: int) -> None:
+        """`expected` is the most rows still to come, these included."""
+        if self._used + len(rows) > len(self._block) or rows.dtype != self._block.dtype:
+            if self._used:
+                self._full.append(self._block[: self._used])
+            room = min(expected, _BLOCK_BYTES // (rows.itemsize * math.prod(rows.shape[1:])))
+            self._block = np.empty((max(room, len(rows)), *rows.shape[1:]), rows.dtype)
+            self._used = 0
+        if len(rows):
+            self._block[self._used : self._used + len(rows)] = rows
+            self._used += len(rows)
+
+    def whole(self) -> Array:
+        last = self._block[: self._used]
+        if self._full or 2 * len(last) < len(self._block):
+            return np.concatenate([*self._full, last])
+        return last
+
+
 class VectorCollector:
     """Steps every lane of a vector environment, in any of Gymnasium's autoreset modes."""
 
@@ -120,6 +152,7 @@ class VectorCollector:
         self._coordinates = Coordinates.of(env.single_observation_space)
         self._read_mask = mask_reader(env, actions)
         self._rows: list[tuple[Any, ...]] = []
+        self._seen, self._next = _Pile(), _Pile()
         self._state: tuple[Array, Array | None, Array, Array] | None = None
 
     def restart(self, seed: int | None = None) -> None:
@@ -127,27 +160,30 @@ class VectorCollector:
 
     def run(self, policy: Policy, steps: int, episodes: float = math.inf) -> None:
         enough = len(self.returns) + episodes
-        for _ in range(steps // self.lanes):
-            self._step(policy)
+        for left in range(steps // self.lanes, 0, -1):
+            self._step(policy, left * self.lanes)
             if len(self.returns) >= enough:
                 return
 
     def take(self) -> Transitions | None:
         rows, self._rows = self._rows, []
-        if not any(len(row[2]) for row in rows):
+        (seen, following), self._seen, self._next = (self._seen, self._next), _Pile(), _Pile()
+        if not (count := sum(len(row[0]) for row in rows)):
             return None
-        columns: list[Any] = list(zip(*rows, strict=True))
-        del rows
-        for at, column in enumerate(columns):  # Each column is freed as soon as it is joined.
-            columns[at] = None if any(part is None for part in column) else np.concatenate(column)
-        return Transitions(*columns)
+        actions, rewards, *rest = (
+            None if any(part is None for part in column) else np.concatenate(column)
+            for column in zip(*rows, strict=True)
+        )
+        # An interruption may have left a pile one step ahead.
+        return Transitions(seen.whole()[:count], actions, rewards, following.whole()[:count], *rest)
 
-    def _step(self, policy: Policy) -> None:
+    def _step(self, policy: Policy, expected: int) -> None:
         if self._state is None:
             first, info = self._env.reset(seed=self._seed)
             self._seed, idle = None, np.zeros(self.lanes, dtype=bool)
             self._state = stack_parts(first), self._read_mask(info), np.zeros(self.lanes), idle
         rows, masks, totals, resetting = self._state
+        _finite(rows, "observation", self.steps)
         allowed = None if masks is None else masks | resetting[:, None]
         actions = act_on_rows(policy, self._coordinates, rows, allowed)
         self._state = None
@@ -163,9 +199,12 @@ class VectorCollector:
             new_rows, fresh = stack_parts(observations), self._read_mask(info)
             if fresh is not None and next_masks is not None:
                 new_masks = np.where(ended[:, None], fresh, next_masks)
-        row: tuple[Any, ...] = (rows, actions, np.array(rewards, float), next_rows)
-        row += (np.array(terminated), np.array(truncated), masks, next_masks)
+        rewards = _finite(np.array(rewards, float), "reward", self.steps)
+        _finite(next_rows, "observation", self.steps)
+        row = actions, rewards, np.array(terminated), np.array(truncated), masks, next_masks
         real = ~resetting if resetting.any() else slice(None)
+        self._seen.add(rows[real], expected)
+        self._next.add(next_rows[real], expected)
         self._rows.append(tuple(None if part is None else part[real] for part in row))
         totals = totals + rewards
         self.returns += totals[ended].tolist()
@@ -197,6 +236,13 @@ def collector_for(
     if isinstance(env, VectorEnv):
         return VectorCollector(env, actions, seed)
     return SingleCollector(env, actions, seed, episode_cap)
+
+
+def _finite(values: Array, what: str, step: int) -> Array:
+    """Refuse a bad step as it comes, so that the good ones before it can still be taken."""
+    if values.dtype.kind == "f" and np.count_nonzero(np.isfinite(values)) < values.size:
+        raise ValueError(f"the environment's {what} at step {step} holds NaN or infinity")
+    return values
 
 
 def _fill(masks: list[Array | None]) -> list[Array] | None:

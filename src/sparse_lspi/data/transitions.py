@@ -66,7 +66,9 @@ class Transitions:
         for name, kind in (("rewards", float), ("terminated", bool), ("truncated", bool)):
             if arrays[name].size != n:
                 raise ValueError(f"{name} must hold one value a row, not {arrays[name].shape[1:]}")
-            arrays[name] = arrays[name].reshape(n).astype(kind, copy=False)
+            given_as, arrays[name] = arrays[name], arrays[name].reshape(n).astype(kind, copy=False)
+            if kind is bool and (arrays[name] != given_as.reshape(n)).any():
+                raise ValueError(f"{name} must hold only true and false, or 1 and 0")
         for name in arrays.keys() & {"action_masks", "next_action_masks"}:
             if arrays[name].ndim != 2:
                 raise ValueError(f"{name} must have shape (rows, actions): {arrays[name].shape}")

@@ -1,0 +1,36 @@
+"""Single machine instructions that numba has no name for, and a typed `njit`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the result on disk, and run without the interpreter's lock."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def _count_ones(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int32(types.uint32), generate
+
+
+def _bit_length(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        zeros = builder.ctlz(arguments[0], cgutils.false_bit)
+        return builder.sub(zeros.type(32), zeros)
+
+    return types.int32(types.uint32), generate
+
+
+count_ones: Callable[[Any], int] = intrinsic(_count_ones)
+"""The set bits among the lowest 32."""
+bit_length: Callable[[Any], int] = intrinsic(_bit_length)
+"""The position above the highest set bit among the lowest 32: a column's height."""

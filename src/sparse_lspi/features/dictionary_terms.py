@@ -1,0 +1,108 @@
+"""The notation for a dictionary's terms, which `Dictionary` describes."""
+
+import difflib
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+_LOOP = re.compile(r"(.*) for i in (\d{1,4}):(\d{1,4})")
+_INDEX = re.compile(r"\{i([+-]\d{1,4})?\}")
+_BINNED = re.compile(r"(.*?) *\[([^\[\]]*)\]")
+
+
+@dataclass(frozen=True, order=True)
+class Bins:
+    """`count` bins that start at `low`, `low + step`, ... The first and the last have no end."""
+
+    low: float
+    step: float
+    count: int
+
+    def label(self, position: int, whole: bool) -> str:
+        """What one bin holds, for a quantity that is or is not a whole number."""
+        start, end = self.low + position * self.step, self.low + (position + 1) * self.step
+        if self.count == 1:
+            return " any"
+        if position == 0:
+            return f"<{end:.4g}"
+        if position == self.count - 1:
+            return f">={start:.4g}"
+        return f"={start:.4g}" if whole and self.step == 1 else f" in [{start:.4g},{end:.4g})"
+
+
+LINEAR = Bins(0.0, 1.0, 0)
+"""No bins: the factor is the number itself."""
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Column `plus` less column `minus`, if any. With `bins` of None, the data choose the bins."""
+
+    plus: int
+    minus: int | None
+    bins: Bins | None
+
+    def mirrored(self, images: Mapping[int, int]) -> "Factor":
+        minus = None if self.minus is None else images.get(self.minus, self.minus)
+        return replace(self, plus=images.get(self.plus, self.plus), minus=minus)
+
+
+Product = tuple[Factor, ...]
+Term = tuple[Product, ...]
+"""Products of one shape that share their weights."""
+
+
+def column(name: str, names: Sequence[str]) -> int:
+    """The position of a named column."""
+    if name not in names:
+        nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)
+        raise ValueError(f"the observation has no column {name!r}; the nearest is {nearest[0]!r}")
+    return names.index(name)
+
+
+def parse(text: str, names: Sequence[str]) -> Term:
+    """The products that one term sums."""
+    loop = _LOOP.fullmatch(text.strip())
+    try:
+        if loop is None:
+            return (_product(text, names),)
+        if int(loop[2]) > int(loop[3]):
+            raise ValueError("its loop is empty")
+        return tuple(
+            _product(_at(loop[1], i), names) for i in range(int(loop[2]), int(loop[3]) + 1)
+        )
+    except ValueError as error:
+        raise ValueError(f"in the dictionary term {text!r}: {error}") from None
+
+
+def _at(template: str, i: int) -> str:
+    return _INDEX.sub(lambda index: str(i + int(index[1] or 0)), template)
+
+
+def _product(text: str, names: Sequence[str]) -> Product:
+    return tuple(_factor(part.strip(), names) for part in text.split("*"))
+
+
+def _factor(text: str, names: Sequence[str]) -> Factor:
+    # A column's own name may end in brackets, as x[0] does.
+    binned = _BINNED.fullmatch(text)
+    bins: Bins | None = LINEAR
+    if binned and text.rpartition(" - ")[2] not in names:
+        text, bins = binned[1], _bins(binned[2]) if binned[2].strip() else None
+    plus, _, minus = text.partition(" - ")
+    return Factor(
+        column(plus.strip(), names), column(minus.strip(), names) if minus else None, bins
+    )
+
+
+def _bins(text: str) -> Bins:
+    try:
+        low, high, step = map(float, (text if text.count(":") == 2 else f"{text}:1").split(":"))
+        if step > 0 and high >= low and math.isfinite(step):
+            return Bins(low, step, math.floor((high - low) / step + 1e-9) + 1)
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(
+        f"[{text}] must be [low:high] or [low:high:step] with low <= high and step > 0, or []"
+    )
