@@ -6,7 +6,7 @@ Name the ROWS to run, or none for all of them. The peers need the `bench` extra.
 import os
 
 # Before numpy is imported. Every process started from here, the peers' too, inherits these.
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+os.environ.update({f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "RAYON")})
 
 from types import SimpleNamespace
 

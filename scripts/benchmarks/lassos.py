@@ -23,8 +23,8 @@ RUNS = (
     ("Acrobot-v1", RandomFeatures(1250), 20_000),
 )
 WITHIN = 1e-6
-PATIENCE = 40
-"""A peer's run is stopped at this many times our own, or once it has lost to another peer."""
+PATIENCE = 15
+"""A peer's run stops after a second plus this many times our own, or on losing to another peer."""
 
 
 @dataclass
@@ -95,7 +95,7 @@ def lasso(options):
         size = len(problem.previous)
         for label, start in (("cold", None), ("warm", problem.previous)):
             found, seconds = timed(partial(_ours, problem, start), repeats=3)
-            goal, cap = problem.cost(found.x) * (1 + WITHIN), PATIENCE * seconds
+            goal, cap = problem.cost(found.x) * (1 + WITHIN), 1 + PATIENCE * seconds
             best, winner = cap, "every peer over"
             for peer, solver in PEERS.items():
                 if (theirs := _time_to(goal, best, solver, problem, start)) < best:
@@ -150,10 +150,10 @@ def _ours(problem, start):
 def _time_to(goal, cap, peer, problem, start):
     """The time at the loosest tolerance that reaches the goal; ∞ if none does in time."""
     for tolerance in (10.0 ** -np.arange(2, 13)).tolist():
-        # A forked process also pays for copying memory pages, so a success is timed again here.
+        # A forked process first pays for copying memory pages, so a success is timed again.
         run = partial(peer, problem, start, tolerance)
         if (x := capped(0.2 + 1.25 * cap, run)) is None:
             break
         if problem.cost(x) <= goal:
-            return timed(run, repeats=2)[1]
+            return capped(1 + 10 * cap, timed, run, 2)[1]
     return np.inf
