@@ -15,17 +15,21 @@ from sparse_lspi.data.transitions import Transitions
 _FALSE_ALARMS = 0.01
 _MOST_ROWS = 5000
 _MOST_RELEVANT = 64  # Beyond this there is no small set to find, and the tests grow costly.
+_WORTH_IT = 0.7  # Where more are found, the rest cost little and may just have been missed.
+_TAILS = (0.05, 0.95)  # A few collisions can hide a steady effect.
 _EXACT = 1e-6  # A smaller residual, relative to its variable, is only rounding.
 
 
 def relevant_coordinates(batch: Transitions, actions: Array) -> Array:
-    """Their positions; all of them where the batch singles out none. `actions` count from 0."""
+    """Their positions; all of them unless the batch singles out a few. `actions` count from 0."""
     rows = slice(None, None, 1 + len(batch) // _MOST_ROWS)
     batch, actions = batch[rows], actions[rows]
     before = batch.observations.reshape(len(batch), -1).astype(float)
     after = batch.next_observations.reshape(len(batch), -1).astype(float)
     x, following = _standardised(before), _standardised(after)
-    changes = _standardised(following - x * np.mean(x * following, axis=0), _EXACT)
+    changes = following - x * np.mean(x * following, axis=0)
+    tamed = np.clip(changes, *np.quantile(changes, _TAILS, axis=0))
+    changes, tamed = _standardised(changes, _EXACT), _standardised(tamed, _EXACT)
     outcomes = _standardised(np.column_stack([batch.rewards, batch.terminated]))
     taken = _standardised(actions[:, None] == np.unique(actions)[:_MOST_RELEVANT])
 
@@ -37,16 +41,18 @@ def relevant_coordinates(batch: Transitions, actions: Array) -> Array:
         errors = effects - causes @ np.linalg.lstsq(causes, effects, rcond=_EXACT)[0]
         errors = _standardised(errors, _EXACT)
         errors = np.hstack([errors, _standardised(np.abs(errors))])
-        tests = x.shape[1] * (causes.shape[1] + errors.shape[1] * (known.shape[1] + 1))
+        tests = x.shape[1] * (2 * causes.shape[1] + errors.shape[1] * (known.shape[1] + 1))
         threshold = -NormalDist().inv_cdf(_FALSE_ALARMS / (2 * tests))
         rest = x[:, ~found]
-        scores = [_scores(changes[:, ~found], causes), _scores(_standardised(rest**2), errors)]
+        scores = [_scores(moves[:, ~found], causes) for moves in (changes, tamed)]
+        scores.append(_scores(_standardised(rest**2), errors))
         scores += [_scores(rest, errors * factor[:, None]) for factor in known.T]
-        linked = np.max(scores, axis=0) > threshold
+        # The strongest first: until those are accounted for, chance links look stronger too.
+        linked = np.max(scores, axis=0) > max(threshold, np.max(scores, initial=0.0) / 2)
         if not linked.any():
             break
         found[~found] = linked
-    if not 0 < found.sum() <= _MOST_RELEVANT:
+    if not 0 < found.sum() <= min(_MOST_RELEVANT, _WORTH_IT * len(found)):
         return np.arange(len(found))
     # What is fixed for an episode, such as a goal, may matter in ways that the batch cannot show.
     return np.flatnonzero(found | ((before == after).all(axis=0) & x.any(axis=0)))

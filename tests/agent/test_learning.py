@@ -1,0 +1,107 @@
+"""Learning online."""
+
+import gymnasium
+import numpy as np
+import pytest
+
+from sparse_lspi import LSPI, Schedule, evaluate
+from sparse_lspi.agent.checking import Trial, best, recent
+from sparse_lspi.data.environments import make_env
+from sparse_lspi.envs.model import Model
+from sparse_lspi.features import RBF
+
+
+class Counted(gymnasium.Wrapper):
+    calls = 0
+
+    def step(self, action):
+        self.calls += 1
+        return super().step(action)
+
+
+def test_cartpole_is_solved_and_every_step_counted():
+    agent = LSPI(env := Counted(gymnasium.make("CartPole-v1")), seed=0).learn(15_000)
+    assert env.calls == agent.steps == len(agent.batch) == 15_000
+    assert evaluate(agent, "CartPole-v1", episodes=10, seed=1).mean >= 475
+
+
+@pytest.mark.parametrize("steps", [1, 2, 499, 501, 1777])
+def test_any_budget_is_met_exactly(steps, recwarn):
+    agent = LSPI(env := Counted(gymnasium.make("CartPole-v1")), RBF(10), seed=0).learn(steps)
+    assert env.calls == agent.steps == agent.rounds[-1].steps == steps
+    assert agent.fitted
+
+
+def test_the_seed_fixes_the_agent():
+    first, same, other = (LSPI("CartPole-v1", RBF(20), seed=s).learn(2500) for s in (3, 3, 4))
+    np.testing.assert_array_equal(first.weights, same.weights)
+    assert not np.array_equal(first.weights, other.weights)
+
+
+def test_novelty_finds_the_mountain_cars_goal():
+    agent = LSPI("MountainCar-v0", seed=0)
+    agent.learn(10_000, lambda agent, _: not agent.fitted)
+    assert (agent.stop_reason, agent.batch.terminated.any()) == ("callback", True)
+
+
+def test_hope_finds_every_taxi_route():
+    agent = LSPI("Taxi-v4", seed=0).learn(25_000)
+    assert Model(make_env("Taxi-v4")).optimality(agent, 0.99) > 0.98
+
+
+def test_a_policy_that_collapses_is_not_handed_over():
+    class Turncoat:
+        """Sound until the last round, when it swaps the two actions."""
+
+        def solve(self, system, start=None):
+            estimate = sound.solve(system, start)
+            if system.n_samples > 5000 and len(agent.history) % 4 == 3:
+                estimate.weights[system.size // 2 :] *= -1
+            return estimate
+
+    sound = LSPI("CartPole-v1").problem.evaluator
+    scores = {}
+    for checking in (0.0, 0.3):
+        schedule = Schedule(checking=checking, iterations=4)
+        agent = LSPI("CartPole-v1", RBF(30), Turncoat(), seed=0, schedule=schedule)
+        scores[checking] = evaluate(agent.learn(6500), "CartPole-v1", episodes=3, seed=0).mean
+    assert scores[0.0] < 20 and scores[0.3] > 100
+
+
+def test_a_saved_agent_is_not_refitted_on_a_few_steps(tmp_path):
+    agent = LSPI("CartPole-v1", RBF(10), seed=0).learn(2000)
+    agent.save(tmp_path / "agent.npz")
+    loaded = LSPI.load(tmp_path / "agent.npz")
+    with pytest.warns(UserWarning, match="the policy is unchanged"):
+        loaded.learn(50)
+    np.testing.assert_array_equal(loaded.weights, agent.weights)
+    assert len(loaded.learn(1500).history) > len(agent.history)
+
+
+def test_a_window_bounds_the_data_held():
+    schedule = Schedule(first_round=200, growth=0.0, window=600)
+    agent = LSPI("CartPole-v1", RBF(10), seed=0, schedule=schedule).learn(3000)
+    assert 600 <= agent.history[-1].samples <= len(agent.batch) < 1400
+
+
+@pytest.mark.parametrize(
+    ("returns", "paired", "winner"),
+    [
+        ([[500], [500]], True, 1),
+        ([[500], [300]], True, 0),
+        ([[10, 90], [9, 89]], True, 0),
+        ([[10, 90, 50], [90, 10, 45]], True, 1),
+        ([[10], [], []], True, 0),
+        ([[10], [30], [20]], True, 1),
+        ([[4000] * 9, [3600] * 10], False, 1),
+        ([[4000] * 9, [600] * 60], False, 0),
+    ],
+)
+def test_the_latest_policy_wins_unless_clearly_beaten(returns, paired, winner):
+    trials = [Trial(None, 100, np.array(one, dtype=float), paired) for one in returns]
+    assert best(trials) is trials[winner]
+
+
+def test_trials_on_under_half_the_data_lapse():
+    trials = [Trial(None, steps, np.ones(1), True) for steps in (499, 500, 900)]
+    assert recent(trials, 1000) == trials[1:]

@@ -1,0 +1,61 @@
+"""The automatic penalty."""
+
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete
+
+from sparse_lspi import LSPI, BellmanSystem, Transitions
+from sparse_lspi.evaluators import L1PBR, named
+from sparse_lspi.features import Identity
+
+
+def regression(noise, seed=0):
+    """Five of 300 features matter."""
+    rng = np.random.default_rng(seed)
+    phi, truth = rng.normal(size=(1000, 300)), np.zeros(300)
+    truth[:5] = 1.0
+    next_phi = rng.normal(size=phi.shape)
+    rewards = (phi - 0.5 * next_phi) @ truth + noise * rng.normal(size=1000)
+    return BellmanSystem.from_features(phi, next_phi, rewards, 0.5), truth
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_useful_features_are_kept_and_few_others(seed):
+    weights = L1PBR().solve(regression(1.0, seed)[0]).weights
+    assert weights[:5].min() > 0.7
+    assert np.count_nonzero(weights) < 25
+
+
+def test_the_penalty_follows_the_noise():
+    quiet, loud = (L1PBR().solve(regression(noise)[0]).penalty for noise in (0.1, 1.0))
+    assert 5 < loud / quiet < 20
+
+
+def test_a_refit_removes_the_shrinkage():
+    system, truth = regression(1.0)
+    shrunk, refitted = (named(name).solve(system).weights for name in ("l1-pbr", "l1-pbr-refit"))
+    np.testing.assert_array_equal(shrunk != 0, refitted != 0)
+    assert abs(np.mean(refitted[:5] - truth[:5])) < abs(np.mean(shrunk[:5] - truth[:5])) / 2
+
+
+def shares(x):
+    n = len(x)
+    batch = Transitions(x, np.zeros(n, int), np.arange(n) % 3, x, np.ones(n, bool))
+    space = Box(-np.inf, np.inf, x.shape[1:], np.float64)
+    return LSPI.from_spaces(space, Discrete(1), Identity()).fit(batch).system().penalty_shares
+
+
+@pytest.mark.parametrize("size", [40, 400], ids=["few features", "many"])
+def test_near_copies_split_the_penalty(size):
+    x = np.random.default_rng(0).normal(size=(600, size))
+    x[:, :16] = x[:, :1] + 0.01 * x[:, :16]
+    found = shares(x)
+    np.testing.assert_allclose(found[:16], 1 / 4, rtol=0.1)
+    assert np.median(found[16:]) > 0.95
+
+
+def test_a_table_bears_no_penalty_and_tiles_split_it():
+    rng = np.random.default_rng(0)
+    codes = [np.eye(20)[rng.integers(20, size=300)] for _ in range(4)]
+    assert not shares(codes[0]).any()
+    np.testing.assert_allclose(shares(np.hstack(codes)), 1 / 4)
