@@ -1,23 +1,11 @@
-"""BLAS threads, which make small problems slower."""
+"""How many BLAS threads an agent's work gets."""
 
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from contextlib import AbstractContextManager
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from sparse_lspi.features.layout import Layout
-
-_LEAST_WEIGHTS_FOR_THREADS = 1400
+from sparse_lspi.solvers import threads
 
 
 def threads_for(layout: Layout) -> AbstractContextManager[Any]:
-    """One thread for a small system; for a large one, whatever the user has set."""
-    if layout.blocks * layout.features.size >= _LEAST_WEIGHTS_FOR_THREADS:
-        return nullcontext()
-    return _controller().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
-
-
-@cache
-def _controller() -> Any:
-    return ThreadpoolController()
+    return threads.threads_for(layout.blocks * layout.features.size)

@@ -17,6 +17,7 @@ from sparse_lspi.bellman.sums import Side, Sums
 from sparse_lspi.bellman.whiteners import whitened, whitener
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Matrix, Operator, Product, Vector
+from sparse_lspi.solvers.threads import threads_for
 
 _ERRORS_SAMPLED = 4096
 
@@ -88,7 +89,8 @@ class Equations(ABC):
 
     def projected(self, ridge: float) -> LeastSquares:
         if ridge not in self._problems:
-            self._problems[ridge] = self._project(ridge)
+            with threads_for(len(self.b)):
+                self._problems[ridge] = self._project(ridge)
         return self._problems[ridge]
 
 

@@ -16,6 +16,7 @@ from sparse_lspi.data.transitions import Transitions, require_finite
 from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.layout import SharedWeights
 from sparse_lspi.solvers.operators import LeastSquares, Matrix, Operator, Vector
+from sparse_lspi.solvers.threads import threads_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +74,9 @@ class BellmanSystem:
             rows, zeros = np.arange(n), np.zeros(n, dtype=int)
             batch = Transitions(rows, zeros, rewards, rows + n, zeros)
             projection = Projection(SharedWeights(given, 1), batch, n)
-            projection.append(batch, zeros, weights)
-            return projection.equations(_always_bootstrap, gamma)[0]
+            with threads_for(size):
+                projection.append(batch, zeros, weights)
+                return projection.equations(_always_bootstrap, gamma)[0]
 
         expected = expected_next_features
         return cls(

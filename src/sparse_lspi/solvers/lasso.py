@@ -14,6 +14,7 @@ from sparse_lspi.solvers.gram import Gram
 from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Vector
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEGLIGIBLE_GAP, Solution, unbalanced
 from sparse_lspi.solvers.sparse_descent import SparseDescent
+from sparse_lspi.solvers.threads import threads_for
 
 MAX_STEPS = 500
 _PATIENCE = 5
@@ -32,7 +33,11 @@ def solve_lasso(
     The optimality gap is the largest violation of the optimality conditions, each divided by the
     lengths of its column and of y. After `MAX_STEPS` passes the answer is returned as it stands.
     """
-    net = ElasticNet.of(problem, l1, l2)
+    with threads_for(len(l1)):
+        return _descend(problem, ElasticNet.of(problem, l1, l2), start)
+
+
+def _descend(problem: LeastSquares, net: ElasticNet, start: Vector | None) -> Solution:
     if problem not in _GRAMS:
         _GRAMS[problem] = Gram(problem.design, problem.target)
     gram = _GRAMS[problem]
