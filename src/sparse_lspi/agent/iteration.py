@@ -21,12 +21,14 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.base import Estimate, Evaluator
 from sparse_lspi.features.layout import Layout
 from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.solvers.threads import threads_for
 
 DAMPING = 0.2
 GAP = 0.85
 _FEATURES_FOR_GAP = (20, 80)
 _MOST_RIDGE = 0.5
 _SETTLED = 1e-6
+_SETTLED_UNDER_GAP = 1e-3  # Margins go on widening long after they have fixed the policy.
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,15 @@ class PolicyIteration:
         self._damping = _or(settings.damping, 0.0 if exact and gamma < 1 else DAMPING)
 
     def append(self, batch: Transitions) -> None:
-        self.projection.append(batch, self._actions.indices(batch.actions))
+        with threads_for(self.projection.size):
+            self.projection.append(batch, self._actions.indices(batch.actions))
 
     def run(self, iterations: int) -> str:
         """Iterate at most this many times, and say why it stopped."""
+        with threads_for(self.projection.size):
+            return self._iterate(iterations)
+
+    def _iterate(self, iterations: int) -> str:
         seen: list[tuple[int, Vector]] = []
         remembers = bool(self._damping or self._gap)
         for _ in range(iterations):
@@ -96,7 +103,7 @@ class PolicyIteration:
             if not remembers and (reason := _repeated([p == policy for p, _ in seen])):
                 return reason
             weights = self._solve(equations, changed, started).q.weights
-            limit = _SETTLED * np.abs(weights).max()
+            limit = (_SETTLED_UNDER_GAP if self._gap else _SETTLED) * np.abs(weights).max()
             same = [p == policy and np.abs(w - weights).max() <= limit for p, w in seen]
             if reason := _repeated(same):
                 return reason
@@ -110,7 +117,8 @@ class PolicyIteration:
 
     def solve(self, equations: Equations) -> Iterate:
         """Hand any policy's equations on this projection to the evaluator."""
-        return self._solve(equations, 0, time.perf_counter())
+        with threads_for(self.projection.size):
+            return self._solve(equations, 0, time.perf_counter())
 
     def _targets(self, damping: float) -> Targets:
         previous = None if self.iterate is None else self.iterate.q

@@ -16,12 +16,12 @@ from sparse_lspi.agent.policy import GreedyPolicy, QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.settings import BULK, Schedule
-from sparse_lspi.agent.threads import threads_for
 from sparse_lspi.data.collection import SingleCollector, collector_for
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.interface import bulk_of, time_limit
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.data.trees import same_tree
+from sparse_lspi.solvers.threads import one_thread
 
 _NOVELTY_GAMMA = 0.98
 _LEAST_EPISODE_CAP = 1000
@@ -93,7 +93,8 @@ class Learner:
         """Whatever stops the collection, the steps so far are counted and kept."""
         before, kept = self._collector.steps, list[Transitions]()
         try:
-            yield kept
+            with one_thread():
+                yield kept
         finally:
             self._progress.steps += self._collector.steps - before
             if (batch := self._collector.take()) is not None:
@@ -113,8 +114,7 @@ class Learner:
         self._curious = None
         loop = self._update_loop(batch, dropped)
         exact = loop.projection.one_hot
-        with threads_for(loop.layout):
-            loop.run(problem.iteration.max_iterations if exact else schedule.iterations)
+        loop.run(problem.iteration.max_iterations if exact else schedule.iterations)
         assert loop.iterate is not None
         progress.latest = loop.iterate
         self._playing = _average(self._playing, loop.iterate, schedule.averaging)
@@ -145,12 +145,13 @@ class Learner:
         """Until the rewards say something, learn to reach the states seen least."""
         problem, progress = self._problem, self._progress
         rng = problem.rng(_EXPLORING, progress.steps)
-        batch = reward_novelty(Transitions.concatenate(progress.batches), problem.coordinates, rng)
+        batch = Transitions.concatenate(progress.batches)
+        with one_thread():
+            batch = reward_novelty(batch, problem.coordinates, rng)
         eager = replace(problem, gamma=min(problem.gamma, _NOVELTY_GAMMA))
         layout = problem.place_features([batch])
-        with threads_for(layout):
-            loop = PolicyIteration(eager, layout, [batch], progress.history, self._curious)
-            loop.run(self._schedule.iterations)
+        loop = PolicyIteration(eager, layout, [batch], progress.history, self._curious)
+        loop.run(self._schedule.iterations)
         self._curious, self._loop = loop.iterate, None
 
     def _checking_steps(self, size: int) -> int:

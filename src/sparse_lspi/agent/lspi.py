@@ -16,7 +16,6 @@ from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.selected import SelectedFeature, selected_features
 from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.agent.storage import Stored, read_agent, write_agent
-from sparse_lspi.agent.threads import threads_for
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.actions import GRID, Actions
 from sparse_lspi.data.archive import PathLike
@@ -123,14 +122,13 @@ class LSPI:
         self.problem.check(batch)
         progress = Progress(batches=[batch], steps=self.steps, stop_reason="interrupted")
         layout = self.problem.place_features([batch])
-        with threads_for(layout):
-            loop = PolicyIteration(self.problem, layout, [batch], progress.history)
-            try:
-                progress.stop_reason = loop.run(self.problem.iteration.max_iterations)
-            except KeyboardInterrupt:
-                if loop.iterate is not None:
-                    self._progress = replace(progress, chosen=loop.iterate, latest=loop.iterate)
-                raise
+        loop = PolicyIteration(self.problem, layout, [batch], progress.history)
+        try:
+            progress.stop_reason = loop.run(self.problem.iteration.max_iterations)
+        except KeyboardInterrupt:
+            if loop.iterate is not None:
+                self._progress = replace(progress, chosen=loop.iterate, latest=loop.iterate)
+            raise
         self._progress = replace(progress, chosen=loop.iterate, latest=loop.iterate)
         self._warn_of_flat_rewards()
         return self

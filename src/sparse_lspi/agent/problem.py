@@ -22,6 +22,7 @@ from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import as_basis
 from sparse_lspi.features.identity import Identity
 from sparse_lspi.features.layout import Layout, layout_for
+from sparse_lspi.solvers.threads import one_thread
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_NUMBERS = 2**23
@@ -128,7 +129,8 @@ class Problem:
             ]
         batch = Transitions.concatenate(batches)
         sample = Sample(self.coordinates, self._rows(batch, rng), rng, self.actions, batch)
-        features = self.features.fit(sample)
+        with one_thread():
+            features = self.features.fit(sample)
         if not isinstance(features, FeatureMap):
             raise TypeError(
                 f"{type(self.features).__name__}.fit must return a FeatureMap, "

@@ -9,8 +9,7 @@ from sparse_lspi.features.dictionary import Dictionary
 from sparse_lspi.features.tabular import Tabular
 
 _MOST_STATES = 5000
-_MOST_ACTIONS_AT_FULL_SIZE = 6
-_LEAST_SHARE = 0.2
+_LEAST_BUMPS = 40
 
 
 @dataclass(frozen=True)
@@ -27,5 +26,5 @@ class Automatic:
             return Tabular().fit(sample)
         # Each action has its own weights, and a solve costs the cube of their number.
         actions = 1 if sample.actions is None else sample.actions.size
-        share = min(1.0, max(_LEAST_SHARE, _MOST_ACTIONS_AT_FULL_SIZE / actions))
-        return Bumps(round(share * Bumps.local), round(share * Bumps.broad)).fit(sample)
+        count = round(Bumps.count * (2 / max(2, actions)) ** 0.75)
+        return Bumps(max(count, _LEAST_BUMPS)).fit(sample)

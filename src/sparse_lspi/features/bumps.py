@@ -14,8 +14,10 @@ from sparse_lspi.features.sizes import require_counts, require_dense_fit, requir
 
 _SCREENED_FROM = 7  # Fewer coordinates cost little, even if some are useless.
 _ARITIES = (2, 3)
+_BROAD_SHARES = (4, 6, 8), (0.17, 0.5, 0.7)  # By the number of coordinates.
 _BROAD_WIDTH = 1.6  # In standard deviations, for two coordinates.
 _MOST_UNITS_IN_RANGE = 10  # A rare extreme must not stretch its coordinate past all the others.
+_MARGIN = 0.5  # Of the range seen. Later data go further, and must not all look alike there.
 _LEAST_EXPONENT = -30.0  # Smaller values would turn subnormal, and slow, in products.
 
 
@@ -23,29 +25,34 @@ _LEAST_EXPONENT = -30.0  # Smaller values would turn subnormal, and slow, in pro
 class Bumps:
     """A constant, Gaussians on the coordinates that bear on the task, and every coordinate.
 
-    The `local` Gaussians depend on all those coordinates, and are `width` times as wide as they are
-    apart. The `broad` ones depend on two or three each, so they generalise where data are thin.
+    Local Gaussians depend on all those coordinates, and are `width` times as wide as they are
+    apart. Broad ones depend on two or three each, so they generalise where data are thin. `broad`
+    is their share of the `count`; by default it grows with the number of coordinates.
     """
 
-    local: int = 120
-    broad: int = 50
-    width: float = 1.9
+    count: int = 300
+    broad: float | None = None
+    width: float = 2.0
 
     def __post_init__(self) -> None:
-        require_counts(1, local=self.local)
-        require_counts(0, broad=self.broad)
+        require_counts(1, count=self.count)
         require_positive(width=self.width)
+        if self.broad is not None and not 0 <= self.broad < 1:
+            raise ValueError(f"broad must be at least 0 and below 1, not {self.broad}")
 
     def fit(self, sample: Sample) -> FeatureMap:
         x, rng = np.asarray(sample.x, dtype=float), sample.rng
-        require_dense_fit(self, 1 + self.local + self.broad + x.shape[1], sample)
+        require_dense_fit(self, 1 + self.count + x.shape[1], sample)
         low, high, mean = x.min(axis=0), x.max(axis=0), x.mean(axis=0)
         unit = np.maximum(x.std(axis=0), (high - low) / _MOST_UNITS_IN_RANGE)
         unit[high == low] = 1.0
         columns = _relevant(sample)
-        centres, spacing = spread_out(((x - mean) / unit)[:, columns], self.local, rng)
-        # With fewer distinct observations than centres, more Gaussians would add nothing.
-        broad, d = min(int(self.broad), 2 * len(centres)), len(columns)
+        d = len(columns)
+        share = np.interp(d, *_BROAD_SHARES) if self.broad is None else self.broad
+        broad = int(share * self.count)
+        centres, spacing = spread_out(((x - mean) / unit)[:, columns], self.count - broad, rng)
+        if len(centres) < self.count - broad:  # Every distinct observation has its own already.
+            broad = min(broad, len(centres))
         arities = np.minimum(rng.choice(_ARITIES, (broad, 1)), d)
         used = rng.permuted(np.arange(d) < arities, axis=1)
         widths = [
@@ -53,8 +60,9 @@ class Bumps:
             np.where(used, _BROAD_WIDTH * np.sqrt(arities / 2), np.inf),
         ]
         centres = np.vstack([centres, np.resize(centres, (broad, d))])
+        limits = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
         return BumpsAndLines(
-            sample.coordinates.names, low, high, mean, unit, columns, centres, np.vstack(widths)
+            sample.coordinates.names, *limits, mean, unit, columns, centres, np.vstack(widths)
         )
 
 
