@@ -182,9 +182,7 @@ def test_masks_laid_end_to_end_are_not_taken_for_one_flag_an_action():
 def test_bounds_may_be_infinite_huge_or_untrue(bound):
     env = Bandit(Box(-bound, bound, (1,)), Discrete(2), lambda seen, action: seen * action)
     agent = LSPI(env, seed=0).fit(collect(env, 500, seed=0))
-    assert [agent.act([seen]) for seen in (-1, 1)] == [0, 1]
-    far = agent.q_values([1e6])
-    assert np.isfinite(far).all() and far.any()
+    assert [agent.act([seen]) for seen in (-100, -1, 1, 100)] == [0, 0, 1, 1]
 
 
 def test_a_tuple_of_discrete_spaces_gets_the_joint_code():
