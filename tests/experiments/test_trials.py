@@ -69,6 +69,13 @@ def test_sweeps_multiply_and_an_evaluator_without_a_penalty_runs_once():
     assert last.agent().problem.observation_space.shape == (7,)
 
 
+def test_each_problem_may_have_its_own_settings():
+    own = {"env": CHAIN, "name": "other", "evaluators": "omp-td", "steps": 7}
+    runs = plan({"envs": [CHAIN, own], "evaluators": "lstd", "steps": 5, "seeds": 1})[1]
+    labels = [(run.blank.problem, run.blank.evaluator, run.table["steps"]) for run in runs]
+    assert labels == [(CHAIN, "lstd", 5), ("other", "omp-td", 7)]
+
+
 def test_prediction_error_vanishes_against_exact_values():
     few, many = measure(
         env=CHAIN, evaluators="lstd", question="prediction", gamma=0.5, steps=[100, 10_000]

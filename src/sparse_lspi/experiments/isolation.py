@@ -16,6 +16,8 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
     "VECLIB_MAXIMUM_THREADS": "1"
 }
+# Loky would take a large job for a memory leak, and warn.
+_ENVIRONMENT = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _IDLE_SECONDS = 60
 
 
@@ -40,7 +42,7 @@ class Children:
                 return Failure("cancelled")
             if thread not in self._children:
                 self._children[thread] = ProcessPoolExecutor(
-                    1, timeout=_IDLE_SECONDS, env=_ONE_THREAD, initializer=_prepare
+                    1, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_prepare
                 )
             future = self._children[thread].submit(_guarded, time_limit, job, *arguments)
         try:

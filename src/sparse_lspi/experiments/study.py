@@ -26,6 +26,8 @@ class Setup(Conditions):
     """One problem and its sweeps. Each of these keys may differ between a study's problems."""
 
     name: str | None = None
+    evaluators: tuple[Any, ...] = (DEFAULT_EVALUATOR, "lstd", "lars-td")
+    evaluator: Any = None
     steps: tuple[int, ...] = ()
     noise: tuple[int, ...] = (0,)
 
@@ -33,6 +35,8 @@ class Setup(Conditions):
         super().__post_init__()
         if min(self.steps, default=1) < 1 or min(self.noise, default=-1) < 0:
             raise ValueError("steps must each be at least 1, and noise must list counts from 0 up")
+        if not self.evaluators:
+            raise ValueError("evaluators must list at least one")
         if self.data is not None and any(self.noise):
             raise ValueError("noise is added to an environment's observations, not to a data set")
 
@@ -45,8 +49,6 @@ class Study(Setup):
     """
 
     envs: tuple[Any, ...] = ()
-    evaluators: tuple[Any, ...] = (DEFAULT_EVALUATOR, "lstd", "lars-td")
-    evaluator: Any = None
     seeds: int = 10
     seed: int = 0
     penalties: tuple[float | Literal["auto"], ...] = ("auto",)
@@ -57,8 +59,8 @@ class Study(Setup):
         super().__post_init__()
         if not self.envs and self.env is None and self.data is None:
             raise ValueError("name an environment, a data set or a recipe")
-        if not (self.evaluators and self.penalties and self.seeds >= 1):
-            raise ValueError("a study needs at least one evaluator, one penalty and one seed")
+        if not (self.penalties and self.seeds >= 1):
+            raise ValueError("a study needs at least one penalty and one seed")
         if not 0 < self.time_limit <= _LONGEST_TIME_LIMIT:
             raise ValueError(
                 f"time_limit must be above 0 and at most {_LONGEST_TIME_LIMIT:,.0f} seconds, "
@@ -88,24 +90,33 @@ class Run:
 def plan(table: Table) -> tuple[Study, list[Run]]:
     """The checked study and its runs. A mistake in any setting is found here, before any run."""
     study: Study = build(Study, table)
-    entrants, cases = _entrants(study), list(_cases(study, table))
-    if (count := len(cases) * study.seeds * len(entrants)) > _MOST_RUNS:
-        raise ValueError(f"this study has {count:,} runs, past the limit of {_MOST_RUNS:,}")
-    seeds = range(study.seed, study.seed + study.seeds)
-    return study, [
-        Run(
-            Result(problem, name, seed, case.get("steps"), noise, own["penalty"]),
-            case | own | {"seed": seed, "trace_path": seed == study.seed},
-        )
-        for (problem, noise, case), seed, (name, own) in itertools.product(cases, seeds, entrants)
-    ]
+    shared = {part.name: table[part.name] for part in fields(Setup) if part.name in table}
+    runs: list[Run] = []
+    names = []
+    for entry in study.envs or (study.env,):
+        given = shared | (dict(entry) if isinstance(entry, Mapping) else {"env": entry})
+        setup: Setup = build(Setup, given, "envs")
+        names.append(setup.name or short_name(setup.data or setup.env))
+        _require_distinct("problems", names)
+        entrants, cases = _entrants(setup, study), list(_cases(setup, given, study))
+        if len(runs) + len(cases) * study.seeds * len(entrants) > _MOST_RUNS:
+            raise ValueError(f"this study goes past the limit of {_MOST_RUNS:,} runs")
+        seeds = range(study.seed, study.seed + study.seeds)
+        runs += [
+            Run(
+                Result(names[-1], name, seed, case["steps"], noise, own["penalty"]),
+                case | own | {"seed": seed, "trace_path": seed == study.seed},
+            )
+            for (noise, case), seed, (name, own) in itertools.product(cases, seeds, entrants)
+        ]
+    return study, runs
 
 
-def _entrants(study: Study) -> list[tuple[str, Table]]:
+def _entrants(setup: Setup, study: Study) -> list[tuple[str, Table]]:
     """Each evaluator at each penalty; or once, if it has no penalty to set."""
-    given = [*study.evaluators]
-    if study.evaluator is not None and study.evaluator not in given:
-        given.insert(0, study.evaluator)
+    given = [*setup.evaluators]
+    if setup.evaluator is not None and setup.evaluator not in given:
+        given.insert(0, setup.evaluator)
     named = [_named(entry) for entry in given]
     _require_distinct("evaluators", [name for name, _ in named])
     penalties = [None if penalty == "auto" else penalty for penalty in study.penalties]
@@ -129,28 +140,19 @@ def _named(entry: Any) -> tuple[str, Any]:
     return label, {"kind": kind, **settings} if settings else kind
 
 
-def _cases(study: Study, table: Table) -> Iterator[tuple[str, int, Table]]:
-    """For each problem and point of its sweeps: its name, its noise and its part of a `Trial`."""
-    shared = {part.name: table[part.name] for part in fields(Setup) if part.name in table}
-    names = []
-    for entry in study.envs or (study.env,):
-        own = shared | (dict(entry) if isinstance(entry, Mapping) else {"env": entry})
-        setup: Setup = build(Setup, own, "envs")
-        names.append(setup.name or short_name(setup.data or setup.env))
-        _require_distinct("problems", names)
-        case = {key: value for key, value in own.items() if key not in ("name", "steps", "noise")}
-        if isinstance(setup.policy, str | PathLike) and setup.policy != RANDOM:
-            case["policy"] = str(agent_file(str(setup.policy)))
-        case |= {"question": study.question} | _logged_env(setup)
-        for noise in dict.fromkeys(setup.noise):
-            noisy = {"noise_dimensions": noise} if noise else {}
-            point = case | {"env_kwargs": case.get("env_kwargs", {}) | noisy}
-            trial = build(
-                Trial, point | {"seed": study.seed, "steps": max(setup.steps, default=None)}
-            )
-            default = trial.check()
-            for steps in dict.fromkeys(setup.steps or [default]):
-                yield names[-1], noise, point | {"steps": steps}
+def _cases(setup: Setup, given: Table, study: Study) -> Iterator[tuple[int, Table]]:
+    """For each point of the problem's sweeps, its noise and its part of a `Trial`."""
+    case = {part.name: given[part.name] for part in fields(Conditions) if part.name in given}
+    if isinstance(setup.policy, str | PathLike) and setup.policy != RANDOM:
+        case["policy"] = str(agent_file(str(setup.policy)))
+    case |= {"question": study.question} | _logged_env(setup)
+    most = max(setup.steps, default=None)
+    for noise in dict.fromkeys(setup.noise):
+        noisy = {"noise_dimensions": noise} if noise else {}
+        point = case | {"env_kwargs": case.get("env_kwargs", {}) | noisy}
+        default = build(Trial, point | {"seed": study.seed, "steps": most}).check()
+        for steps in dict.fromkeys(setup.steps or [default]):
+            yield noise, point | {"steps": steps}
 
 
 def _logged_env(setup: Setup) -> Table:
