@@ -3,7 +3,7 @@
 A useless column's score is noise, of size σ·sⱼ/√n for temporal-difference errors of standard
 deviation σ. The penalty is set to z such sizes, where z lets through as many useless columns as
 make up a fixed share of those kept (a false discovery rate). So z is about 4 while a few columns
-of thousands matter, falls towards 0 when most do, and the penalty vanishes with the noise.
+of thousands matter and below 1 when most do, and the penalty vanishes with the noise.
 Both σ and the count come from the solution, so solving and choosing alternate until they agree.
 """
 
