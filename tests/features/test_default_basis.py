@@ -39,6 +39,13 @@ def test_noise_gets_no_bumps(name, real):
     assert features.columns.tolist() == list(range(real))
 
 
+def test_a_small_image_is_refused_on_the_first_few_rows():
+    frames = np.zeros((3, 84, 84), np.uint8)
+    batch = Transitions(frames, [0, 1, 0], [0.0, 1.0, 0.0], frames, [False] * 3)
+    with pytest.raises(ValueError, match=r"7,056 numbers would need 9\.3 GB"):
+        LSPI.from_spaces(Box(0, 255, (84, 84), np.uint8), Discrete(2)).fit(batch)
+
+
 def test_many_actions_get_fewer_features_each():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(N + 1, 2))

@@ -50,7 +50,7 @@ def _dense_shares(z: Array, weights_per_sample: float) -> Vector:
     z /= np.where(varies, np.linalg.norm(z, axis=0), np.inf)
     correlations = z.T @ z if 2 * size <= n else None
     if correlations is None:
-        copies = np.vecdot(z, np.linalg.multi_dot([z, z.T, z]), axis=0)
+        copies = np.vecdot(z.T, np.linalg.multi_dot([z, z.T, z]).T)
     else:
         copies = np.vecdot(correlations, correlations)
     # Unrelated features have a squared correlation of 1/n by chance.

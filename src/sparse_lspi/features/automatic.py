@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from sparse_lspi.data.limits import require_memory
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.dictionary import Dictionary
@@ -10,6 +11,7 @@ from sparse_lspi.features.tabular import Tabular
 
 _MOST_STATES = 5000
 _LEAST_BUMPS = 40
+_USUAL_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,13 @@ class Automatic:
             coordinates.size == 1 or math.prod(coordinates.levels.tolist()) <= _MOST_STATES
         ):
             return Tabular().fit(sample)
+        d, actions = coordinates.size, 1 if sample.actions is None else sample.actions.size
+        # Judged on a usual run, so that the refusal does not come hours into one.
+        require_memory(
+            16.0 * (d * actions) ** 2 + 32.0 * _USUAL_ROWS * d,
+            f"the default features for an observation of {d:,} numbers",
+            "reduce it (an image?) to a few measurements with a wrapper, or choose the features",
+        )
         # Each action has its own weights, and a solve costs the cube of their number.
-        actions = 1 if sample.actions is None else sample.actions.size
         count = round(Bumps.count * (2 / max(2, actions)) ** 0.75)
         return Bumps(max(count, _LEAST_BUMPS)).fit(sample)
