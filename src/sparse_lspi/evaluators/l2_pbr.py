@@ -8,9 +8,8 @@ from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.base import Estimate
 from sparse_lspi.evaluators.projected import Projected
 from sparse_lspi.evaluators.reporting import report
-from sparse_lspi.solvers.lasso import solve_lasso
 from sparse_lspi.solvers.operators import LeastSquares, Vector
-from sparse_lspi.solvers.solution import Solution
+from sparse_lspi.solvers.ridge import Ridge
 
 _FIRST_GUESS = 1e-3
 _RANGE = (1e-10, 1e4)
@@ -35,9 +34,10 @@ class L2PBR(Projected):
         # Fitting random signs estimates the trace of the hat matrix (Hutchinson, 1989).
         signs = np.random.default_rng(0).choice([-1.0, 1.0], len(loss.target))
         probe, penalty = LeastSquares(loss.design, signs), _FIRST_GUESS * unit
+        ridge = Ridge(loss.design, weights)
         for _ in range(_MOST_SOLVES):
-            estimate = self.solve_at(system, penalty, start)
-            used = signs @ loss.design.apply(_ridge(probe, weights, penalty, None).x)
+            estimate = report(ridge.solve(loss, penalty, start), penalty)
+            used = signs @ loss.design.apply(ridge.solve(probe, penalty, None).x)
             spare = max(system.n_samples - used, 1.0)
             noise = np.mean(system.td_errors(estimate.weights) ** 2) / spare
             length = np.sum((weights[live] * estimate.weights[live]) ** 2)
@@ -49,10 +49,5 @@ class L2PBR(Projected):
         return estimate
 
     def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
-        return report(_ridge(system.projected, system.penalty_weights, penalty, start), penalty)
-
-
-def _ridge(loss: LeastSquares, weights: Vector, penalty: float, start: Vector | None) -> Solution:
-    excluded = np.isinf(weights)
-    l2 = penalty * np.where(excluded, 0.0, weights) ** 2
-    return solve_lasso(loss, np.where(excluded, np.inf, 0.0), l2, start)
+        ridge = Ridge(system.projected.design, system.penalty_weights)
+        return report(ridge.solve(system.projected, penalty, start), penalty)
