@@ -150,7 +150,7 @@ def _write(
 def _method(study: Study, results: Sequence[Result]) -> str:
     """What makes the comparison fair, in words."""
     scored = [result for result in results if not result.failure]
-    parts = [f"Each evaluator ran with the same {study.seeds} seeds, from {study.seed}."]
+    parts = [f"On each problem all evaluators ran with the same seeds, from {study.seed} up."]
     if any(not result.batch for result in scored):
         parts.append("Online, each collected its own transitions within the same budget of steps.")
     if any(result.batch for result in scored):

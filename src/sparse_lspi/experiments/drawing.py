@@ -18,7 +18,7 @@ from sparse_lspi.data.archive import replacing
 # Okabe and Ito's colours, then some of Paul Tol's: both sets are made for colour-blind readers.
 COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
-    *("#882255", "#999933", "#332288", "#888888", "#117733", "#AA4499"),
+    *("#882255", "#999933", "#332288", "#888888", "#117733", "#AA4499", "#44AA99"),
 )
 LEARNING_AXES = "Environment steps", "Mean return while collecting"
 _STYLE: Any = {

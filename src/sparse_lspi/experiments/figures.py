@@ -23,7 +23,7 @@ from sparse_lspi.experiments.drawing import (
 )
 from sparse_lspi.experiments.standings import Contest, Standing
 
-_MARKERS = "os^Dv<>PX*hpd"
+_MARKERS = "os^Dv<>PX*hpdH"
 _SWEEPS = {"penalty": "Penalty", "steps": "Transitions", "noise": "Noise dimensions"}
 _OWN_FILE = re.compile(rf"(scores|curves|time|paths|{'|'.join(_SWEEPS)})-\d+\.(svg|pdf)")
 _CURVE_POINTS = 40

@@ -28,6 +28,7 @@ class Setup(Conditions):
     name: str | None = None
     evaluators: tuple[Any, ...] = (DEFAULT_EVALUATOR, "lstd", "lars-td")
     evaluator: Any = None
+    seeds: int = 10
     steps: tuple[int, ...] = ()
     noise: tuple[int, ...] = (0,)
 
@@ -35,8 +36,8 @@ class Setup(Conditions):
         super().__post_init__()
         if min(self.steps, default=1) < 1 or min(self.noise, default=-1) < 0:
             raise ValueError("steps must each be at least 1, and noise must list counts from 0 up")
-        if not self.evaluators:
-            raise ValueError("evaluators must list at least one")
+        if not self.evaluators or self.seeds < 1:
+            raise ValueError("a study needs at least one evaluator and one seed")
         if self.data is not None and any(self.noise):
             raise ValueError("noise is added to an environment's observations, not to a data set")
 
@@ -49,7 +50,6 @@ class Study(Setup):
     """
 
     envs: tuple[Any, ...] = ()
-    seeds: int = 10
     seed: int = 0
     penalties: tuple[float | Literal["auto"], ...] = ("auto",)
     question: Question = "control"
@@ -59,8 +59,8 @@ class Study(Setup):
         super().__post_init__()
         if not self.envs and self.env is None and self.data is None:
             raise ValueError("name an environment, a data set or a recipe")
-        if not (self.penalties and self.seeds >= 1):
-            raise ValueError("a study needs at least one penalty and one seed")
+        if not self.penalties:
+            raise ValueError("a study needs at least one penalty")
         if not 0 < self.time_limit <= _LONGEST_TIME_LIMIT:
             raise ValueError(
                 f"time_limit must be above 0 and at most {_LONGEST_TIME_LIMIT:,.0f} seconds, "
@@ -99,9 +99,9 @@ def plan(table: Table) -> tuple[Study, list[Run]]:
         names.append(setup.name or short_name(setup.data or setup.env))
         _require_distinct("problems", names)
         entrants, cases = _entrants(setup, study), list(_cases(setup, given, study))
-        if len(runs) + len(cases) * study.seeds * len(entrants) > _MOST_RUNS:
+        if len(runs) + len(cases) * setup.seeds * len(entrants) > _MOST_RUNS:
             raise ValueError(f"this study goes past the limit of {_MOST_RUNS:,} runs")
-        seeds = range(study.seed, study.seed + study.seeds)
+        seeds = range(study.seed, study.seed + setup.seeds)
         runs += [
             Run(
                 Result(names[-1], name, seed, case["steps"], noise, own["penalty"]),
