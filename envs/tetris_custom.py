@@ -1,6 +1,6 @@
 """Tetris with features of your own, in plain numpy. Copy this file and edit `measure`.
 
-sparse-lspi train envs/tetris_custom.py:CustomTetris --gamma 0.95 --steps 50000
+sparse-lspi train envs/tetris_custom.py:CustomTetris --gamma 0.95 --set schedule.exploration=0.02
 """
 
 import gymnasium
