@@ -3,7 +3,8 @@
     pip install ".[bench]"
     python scripts/benchmark_tetris.py
 
-Each figure is the best of three runs, by the wall clock, so leave the machine idle.
+Each figure is the best of three runs, in CPU time. Only the last, for all cores, is by the wall
+clock and needs an idle machine.
 """
 
 import os
@@ -24,12 +25,12 @@ DT_10 = CONTROLLERS["dt-10"]
 LANES = 500
 
 
-def best_seconds(work):
+def best_seconds(work, clock=time.process_time):
     times = []
     for _ in range(3):
-        started = time.perf_counter()
+        started = clock()
         work()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return min(times)
 
 
@@ -60,7 +61,7 @@ def peer_rate(steps=300):
     return step_rate(env, lambda _, mask: rng.choice(np.flatnonzero(mask)), steps)
 
 
-def bulk_rate(threads, steps=2000):
+def bulk_rate(threads, clock, steps=1000):
     """Pieces placed by DT-10 on 10×10, choosing included."""
     env = DT_10.view(gymnasium.make("sparse_lspi/Tetris-v0", height=10))
 
@@ -71,7 +72,8 @@ def bulk_rate(threads, steps=2000):
             rows, *_, info = games.step(DT_10.act_many(rows, info["action_mask"]))
 
     with ThreadPoolExecutor(threads) as pool:
-        return threads * LANES * steps / best_seconds(lambda: list(pool.map(play, range(threads))))
+        seconds = best_seconds(lambda: list(pool.map(play, range(threads))), clock)
+    return threads * LANES * steps / seconds
 
 
 def main():
@@ -80,8 +82,9 @@ def main():
     print(f"step, nine features, 10×20: {ours:,.0f} a second")
     print(f"step, tetris-gymnasium {metadata.version('tetris-gymnasium')}: {peer:,.0f} a second")
     print(f"ratio: {ours / peer:,.0f}")
-    for threads in sorted({1, os.cpu_count()}):
-        print(f"bulk play with DT-10, {threads} thread(s): {bulk_rate(threads):,.0f} a second")
+    for threads, clock in ((1, time.process_time), (os.cpu_count(), time.perf_counter)):
+        rate = bulk_rate(threads, clock)
+        print(f"bulk play with DT-10, {threads} thread(s): {rate:,.0f} a second")
 
 
 if __name__ == "__main__":
