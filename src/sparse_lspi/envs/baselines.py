@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
+import numba
 import numpy as np
 
 
@@ -18,8 +19,32 @@ class Baseline:
     def act(self, observation: Any, mask: Any = None) -> Any:
         """The first best legal action; one for each, given a stack of observations and masks."""
         rows = np.asarray(observation)
-        weights = np.array(self.weights, np.result_type(rows, np.float32))
-        scores = (rows.reshape(-1, rows.shape[-1]) @ weights).reshape(rows.shape[:-1])
-        return (scores if mask is None else np.where(mask, scores, -np.inf)).argmax(axis=-1)
+        legal = np.ones(rows.shape[:-1], bool) if mask is None else np.asarray(mask, bool)
+        if rows.shape != (*legal.shape, len(self.weights)):
+            raise ValueError(
+                f"expected a row of {len(self.weights)} numbers for each entry of the mask, but "
+                f"the observation has the shape {rows.shape} and the mask {legal.shape}"
+            )
+        stack = rows.reshape(-1, *rows.shape[-2:])
+        weights = tuple(np.array(self.weights, np.result_type(rows, np.float32)))
+        choices = _first_best(stack, legal.reshape(stack.shape[:2]), weights)
+        return choices.reshape(legal.shape[:-1])[()]
 
     act_many = act
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _first_best(rows: Any, legal: Any, weights: Any) -> Any:
+    """A tuple of weights has a known length, so the compiler unrolls the sum."""
+    choices = np.zeros(len(rows), np.int64)
+    for lane in range(len(rows)):
+        best, choice = -np.inf, 0
+        for action in range(rows.shape[1]):
+            if legal[lane, action]:
+                score = weights[0] * rows[lane, action, 0]
+                for k in range(1, len(weights)):
+                    score += weights[k] * rows[lane, action, k]
+                if score > best:
+                    best, choice = score, action
+        choices[lane] = choice
+    return choices

@@ -23,6 +23,8 @@ def test_a_baseline_takes_the_first_best_legal_action():
     assert baseline.act(rows) == 0
     assert baseline.act(rows, [0, 1, 1, 1]) == 1
     assert baseline.act_many([rows, rows], [[0, 0, 1, 1], [0, 0, 0, 1]]).tolist() == [2, 3]
+    with pytest.raises(ValueError, match=r"row of 2 numbers .* shape \(4, 2\) and the mask \(3,\)"):
+        baseline.act(rows, [1, 1, 1])
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,16 @@ def _bit_length(_: Any, word: Any) -> Any:
     return types.int32(types.uint32), generate
 
 
+def _upside_down(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitreverse(arguments[0])
+
+    return types.int32(types.uint32), generate
+
+
 count_ones: Callable[[Any], int] = intrinsic(_count_ones)
 """The set bits among the lowest 32."""
 bit_length: Callable[[Any], int] = intrinsic(_bit_length)
 """The position above the highest set bit among the lowest 32: a column's height."""
+upside_down: Callable[[Any], int] = intrinsic(_upside_down)
+"""The lowest 32 bits in reverse order."""

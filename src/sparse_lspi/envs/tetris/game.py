@@ -13,9 +13,8 @@ from sparse_lspi.envs.tetris import moves, picture
 from sparse_lspi.envs.tetris.controllers import CONTROLLERS
 from sparse_lspi.envs.tetris.games import Games
 from sparse_lspi.envs.tetris.moves import Array
-from sparse_lspi.envs.tetris.pieces import PIECES, placements, to_columns
+from sparse_lspi.envs.tetris.pieces import MAX_WIDTH, PIECES, placements, to_columns
 from sparse_lspi.envs.tetris.rows import DEFAULT_SET, Columns, columns
-from sparse_lspi.envs.tetris.tile import MAX_WIDTH
 from sparse_lspi.envs.tetris.view import TetrisFeatures
 
 _SMALLEST, _MAX_HEIGHT = 4, 32

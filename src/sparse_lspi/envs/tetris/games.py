@@ -42,7 +42,7 @@ class Games:
     def give(self, game: int, piece: int) -> None:
         """Replace one game's piece."""
         self.pieces[game] = piece
-        moves.mark_fitting(self.boards, game, self.height, piece, self.masks)
+        moves.mark_fitting(np.array([game]), self.boards, self.height, self.pieces, self.masks)
 
     def advance(self, actions: Array) -> tuple[Array, Array]:
         """Play one action in each game. Returns the lines cleared and which games ended."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import int32, uint32
 
-from sparse_lspi.envs.tetris.bits import bit_length, count_ones, kernel
+from sparse_lspi.envs.tetris.bits import bit_length, count_ones, kernel, upside_down
 from sparse_lspi.envs.tetris.moves import CLEARED, ERODED, SLOT, TWICE_LANDING, Array
 from sparse_lspi.envs.tetris.outlook import measure_digging, measure_fitting
 from sparse_lspi.envs.tetris.tile import AT, LENGTH
@@ -40,26 +40,26 @@ def _measure_stack(t: Array, n: int, width: int) -> None:
 
 @kernel
 def _measure_wells(t: Array, n: int, width: int, depths: bool) -> None:
-    """Sink each well cell through the empty cells below it, counting it in `b` at every stop."""
+    """Sink each well cell through the empty cells below it, counting it in `b` at every stop.
+
+    Columns are turned upside down, so that the carry of an addition runs down an empty stretch.
+    """
     for i in range(n):
         t[AT.b, i] = 0
     for j in range(width):
         for i in range(n):
-            empty = int32(~t[AT.column_0 + j, i])
-            wells = flooded = int32(empty & t[AT.left_wall + j, i] & t[AT.column_1 + j, i])
+            empty = t[AT.c, i] = upside_down(~t[AT.column_0 + j, i])
+            wells = int32(empty & upside_down(t[AT.left_wall + j, i] & t[AT.column_1 + j, i]))
             # Well depths treat every cell below a well cell as one too.
-            for shift in (1, 2, 4, 8, 16):
-                flooded = int32(flooded | (empty & (uint32(flooded) >> shift)))
-                empty = int32(empty & (uint32(empty) >> shift))
-            t[AT.a, i] = flooded if depths else wells
+            t[AT.a, i] = wells | (empty & ~(empty + wells)) if depths else wells
         sinking = int32(1)
         while sinking:
             sinking = int32(0)
             for i in range(n):
-                wells, empty = t[AT.a, i], int32(~t[AT.column_0 + j, i])
+                wells, empty = t[AT.a, i], t[AT.c, i]
                 for _ in range(4):
                     t[AT.b, i] += count_ones(wells)
-                    wells = int32((uint32(wells) >> 1) & empty)
+                    wells = int32((wells << 1) & empty)
                 t[AT.a, i] = wells
                 sinking = int32(sinking | wells)
     for i in range(n):
@@ -101,13 +101,23 @@ def measure(
             measure_digging(t, n, width, height)
         if last >= AT.closers:
             measure_fitting(t, n, width, height)
-        for row in chosen:
-            for i in range(n):
-                t[row, i] = min(t[row, i], int32(most))
-        for i in range(count):
-            slot = uint32(moves[SLOT, uint32(start + i)])
-            for c in range(len(chosen)):
-                rows[slot, c] = t[chosen[c], i]
-        for c in range(len(chosen)):
-            for i in range(count if chosen[c] == AT.landing_height else 0):
-                rows[uint32(moves[SLOT, uint32(start + i)]), c] = t[AT.landing_height, i] / 2
+        _write(t, moves[SLOT, start : start + count], chosen, most, rows)
+
+
+@kernel
+def _write(t: Array, slots: Array, chosen: Array, most: int, rows: Array) -> None:
+    """Convert each measure as a vector, and then copy them out four at a time."""
+    converted = np.empty((len(chosen), LENGTH), rows.dtype)
+    for c, row in enumerate(chosen):
+        for i in range(len(slots)):
+            converted[c, i] = min(t[row, i], int32(most))
+        for i in range(len(slots) if row == AT.landing_height else 0):
+            converted[c, i] = t[row, i] / 2
+    whole = len(chosen) & ~3
+    for c in range(0, whole, 4):
+        for i, slot in enumerate(slots):
+            for k in range(4):
+                rows[uint32(slot), uint32(c + k)] = converted[uint32(c + k), i]
+    for c in range(whole, len(chosen)):
+        for i, slot in enumerate(slots):
+            rows[uint32(slot), uint32(c)] = converted[uint32(c), i]

@@ -6,25 +6,18 @@ Every kernel takes a stack of boards, so one game and a thousand run the same co
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import uint64
 from numpy.typing import NDArray
 
 from sparse_lspi.envs.tetris.bits import bit_length, count_ones, kernel
-from sparse_lspi.envs.tetris.pieces import BITS, FIRST, PIECES, TALL, UNDER, WIDE
+from sparse_lspi.envs.tetris.pieces import BITS, COUNTS, FIRST, LEFTS, PIECES, SHAPES, TALL, UNDER
 
 Array: TypeAlias = NDArray[Any]
 
 SLOT, CLEARED, TWICE_LANDING, ERODED = range(4)
 """The rows of the `moves` that `afterstates` returns."""
 _PIECE_COUNT = len(PIECES)
-_FAR_BELOW = 64
-
-
-@kernel
-def _landing_row(boards: Array, game: int, shape: int, column: int) -> int:
-    row = 0
-    for k in range(WIDE[shape]):
-        row = max(row, bit_length(boards[game, column + k]) - UNDER[shape, k])
-    return row
+_TALLEST = np.maximum.reduceat(TALL, FIRST[:-1])
 
 
 @kernel
@@ -37,35 +30,43 @@ def _without_rows(column: Any, rows: int) -> Any:
 
 
 @kernel
+def _landing_row(heights: Array, shape: Any, column: Any) -> int:
+    row = 0
+    for k in range(4):
+        row = max(row, heights[column + uint64(k)] - UNDER[shape, k])
+    return row
+
+
+@kernel
 def deal(
     games: Array, boards: Array, height: int, streams: Array, pieces: Array, masks: Array
 ) -> None:
     """Give each of `games` the next piece of its stream (SplitMix64), and that piece's mask."""
     for game in games:
-        streams[game] += np.uint64(0x9E3779B97F4A7C15)
+        streams[game] += uint64(0x9E3779B97F4A7C15)
         z = streams[game]
-        z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        pieces[game] = (z ^ (z >> np.uint64(31))) % np.uint64(_PIECE_COUNT)
-        mark_fitting(boards, game, height, pieces[game], masks)
+        z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
+        pieces[game] = (z ^ (z >> uint64(31))) % uint64(_PIECE_COUNT)
+    mark_fitting(games, boards, height, pieces, masks)
 
 
 @kernel
-def mark_fitting(boards: Array, game: int, height: int, piece: int, masks: Array) -> None:
-    """Set `masks[game]` to the placements of `piece` that stay within the board."""
+def mark_fitting(games: Array, boards: Array, height: int, pieces: Array, masks: Array) -> None:
+    """Set the mask of each of `games` to the placements that keep its piece within the board."""
     width = boards.shape[1]
-    stack = 0
-    for j in range(width):
-        stack = max(stack, bit_length(boards[game, j]))
-    for action in range(masks.shape[1]):
-        masks[game, action] = 0
-    action = 0
-    for shape in range(FIRST[piece], FIRST[piece + 1]):
-        highest = height - TALL[shape]
-        for column in range(width - WIDE[shape] + 1):
-            fits = stack <= highest or _landing_row(boards, game, shape, column) <= highest
-            masks[game, action] = fits
-            action += 1
+    heights = np.zeros(width + 3, np.int64)
+    for at in games:
+        game, piece, stack = uint64(at), uint64(pieces[at]), 0
+        for j in range(width):
+            heights[j] = bit_length(boards[game, j])
+            stack = max(stack, heights[j])
+        count = COUNTS[width, piece]
+        for action in range(masks.shape[1]):
+            masks[game, action] = action < count
+        for action in range(count if stack + _TALLEST[piece] > height else 0):
+            shape, column = SHAPES[width, piece, action], LEFTS[width, piece, action]
+            masks[game, action] = _landing_row(heights, shape, column) + TALL[shape] <= height
 
 
 @kernel
@@ -74,21 +75,20 @@ def advance(
 ) -> tuple[Array, Array]:
     """Play one action in each game, in place. Returns the lines cleared and which games ended."""
     count, width = boards.shape
-    lines = np.zeros(count)
-    ended = np.ones(count, np.bool_)
-    games = np.arange(count)
+    lines, played = np.zeros(count), np.zeros(count, np.bool_)
+    heights = np.zeros(width + 3, np.int64)
     for game in range(count):
-        column = actions[game]
-        if not (0 <= column < masks.shape[1] and masks[game, column]):
+        action, piece = actions[game], pieces[game]
+        played[game] = 0 <= action < masks.shape[1] and masks[game, action]
+        if not played[game]:
             masks[game] = 0
             continue
-        shape = FIRST[pieces[game]]
-        while column > width - WIDE[shape]:
-            column -= width - WIDE[shape] + 1
-            shape += 1
-        row = _landing_row(boards, game, shape, column)
-        for k in range(WIDE[shape]):
-            boards[game, column + k] |= np.int64(BITS[shape, k]) << row
+        shape, column = SHAPES[width, piece, action], LEFTS[width, piece, action]
+        for j in range(width):
+            heights[j] = bit_length(boards[game, j])
+        row = _landing_row(heights, shape, column)
+        for k in range(4):
+            boards[game, min(column + k, width - 1)] |= np.int64(BITS[shape, k]) << row
         full = -1
         for j in range(width):
             full &= boards[game, j]
@@ -96,7 +96,9 @@ def advance(
             lines[game] = count_ones(full)
             for j in range(width):
                 boards[game, j] = _without_rows(np.int64(boards[game, j]), full)
-        deal(games[game : game + 1], boards, height, streams, pieces, masks)
+    deal(np.flatnonzero(played), boards, height, streams, pieces, masks)
+    ended = np.ones(count, np.bool_)
+    for game in range(count):
         for action in range(masks.shape[1]):
             if masks[game, action]:
                 ended[game] = False
@@ -113,49 +115,44 @@ def afterstates(boards: Array, pieces: Array, masks: Array) -> tuple[Array, Arra
     """
     count, width = boards.shape
     actions = masks.shape[1]
-    after = np.empty((width, count * actions), np.uint32)
+    # Three full columns stand right of the board, so that every shape can be taken as four wide.
+    after = np.empty((width + 3, count * actions), np.uint32)
     moves = np.empty((4, count * actions), np.int32)
-    heights = np.zeros(width + 3, np.int64)
+    columns, heights = np.full(width + 3, -1), np.zeros(width + 3, np.int64)
     # The rows that are full in all columns left of j, and in j and all columns right of it.
-    left = np.full(width + 1, -1)
-    right = np.full(width + 1, -1)
-    used = np.uint64(0)
+    left, right = np.full(width + 1, -1), np.full(width + 4, -1)
+    used = uint64(0)
     for game in range(count):
         for j in range(width):
-            bits = boards[game, j]
+            bits = columns[j] = boards[game, j]
             heights[j] = bit_length(bits)
             left[j + 1] = left[j] & bits
             right[width - 1 - j] = right[width - j] & boards[game, width - 1 - j]
             for action in range(actions):
-                after[j, used + np.uint64(action)] = bits
-        action = -1
-        for shape in range(FIRST[pieces[game]], FIRST[pieces[game] + 1]):
-            wide = WIDE[shape]
-            for column in range(width - wide + 1):
-                action += 1
-                if not masks[game, action]:
-                    continue
-                row = 0
+                after[j, used + uint64(action)] = bits
+        piece = uint64(pieces[game])
+        for action in range(COUNTS[width, piece]):
+            if not masks[game, action]:
+                continue
+            shape, column = SHAPES[width, piece, action], LEFTS[width, piece, action]
+            row = _landing_row(heights, shape, column)
+            full = left[column] & right[column + uint64(4)]
+            for k in range(4):
+                placed = columns[column + uint64(k)] | (np.int64(BITS[shape, k]) << row)
+                after[column + uint64(k), used] = placed
+                full &= placed
+            own = 0
+            if full:
                 for k in range(4):
-                    under = UNDER[shape, k] if k < wide else _FAR_BELOW
-                    row = max(row, heights[column + k] - under)
-                full = left[column] & right[np.uint64(column + wide)]
-                for k in range(wide):
-                    bits = boards[game, column + k] | (np.int64(BITS[shape, k]) << row)
-                    after[column + k, used] = bits
-                    full &= bits
-                own = 0
-                if full:
-                    for k in range(wide):
-                        own += count_ones(full & (np.int64(BITS[shape, k]) << row))
-                    for j in range(width):
-                        after[j, used] = _without_rows(np.int64(after[j, used]), full)
-                moves[SLOT, used] = game * actions + action
-                moves[CLEARED, used] = count_ones(full)
-                moves[TWICE_LANDING, used] = 2 * row + TALL[shape] - 1
-                moves[ERODED, used] = own * count_ones(full)
-                used += np.uint64(1)
-    return after, moves, int(used)
+                    own += count_ones(full & (np.int64(BITS[shape, k]) << row))
+                for j in range(width):
+                    after[j, used] = _without_rows(np.int64(after[j, used]), full)
+            moves[SLOT, used] = game * actions + action
+            moves[CLEARED, used] = count_ones(full)
+            moves[TWICE_LANDING, used] = 2 * row + TALL[shape] - 1
+            moves[ERODED, used] = own * count_ones(full)
+            used += uint64(1)
+    return after[:width], moves, int(used)
 
 
 @kernel

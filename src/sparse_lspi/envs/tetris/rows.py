@@ -11,7 +11,8 @@ from sparse_lspi.envs.tetris import moves
 from sparse_lspi.envs.tetris.games import Games
 from sparse_lspi.envs.tetris.measures import measure
 from sparse_lspi.envs.tetris.moves import Array
-from sparse_lspi.envs.tetris.tile import AT, DIGGING, MAX_WIDTH, NAMES
+from sparse_lspi.envs.tetris.pieces import MAX_WIDTH
+from sparse_lspi.envs.tetris.tile import AT, DIGGING, NAMES
 
 Columns: TypeAlias = str | Sequence[str]
 """The name of a set of columns, or the names of the columns."""

@@ -9,9 +9,8 @@ numba's cache notices only a kernel's own file: delete __pycache__ here after ch
 from collections import namedtuple
 from typing import Any
 
-from sparse_lspi.envs.tetris.pieces import PIECES
+from sparse_lspi.envs.tetris.pieces import MAX_WIDTH, PIECES
 
-MAX_WIDTH = 16
 LENGTH = 128
 
 STACK = (
