@@ -29,7 +29,7 @@ class ActiveCholesky:
             self._l = larger
         lift = np.finfo(float).eps * corner.diagonal()
         if old:
-            self._l[old:new, :old] = solved = self._solve(border.T, transposed=False).T
+            self._l[old:new, :old] = solved = self.forward(border.T).T
             corner = corner - solved @ solved.T
         # Rounding can leave the complement of dependent columns slightly indefinite.
         while (factored := lapack.dpotrf(corner.T))[1]:
@@ -38,15 +38,19 @@ class ActiveCholesky:
         self._l[old:new, old:new] = factored[0].T
         self.active = np.concatenate([self.active, index])
 
+    def forward(self, right: Matrix) -> Matrix:
+        """L⁻¹·right."""
+        return lapack.dtrtrs(self._l[: len(self.active)].T, right, trans=True)[0]
+
     def descend(self, x: Vector, pull: Vector, signs: Vector) -> None:
         """Move x to the minimum over the active entries that do not hit zero on the way.
 
         `pull` is the negative gradient and `signs` gives each entry's side of zero (0: either).
         Entries that end at zero leave.
         """
-        w = self._solve(pull[self.active], transposed=False)
+        w = self.forward(pull[self.active])
         while len(active := self.active):
-            step, part, sides = self._solve(w, transposed=True), x[active], signs[active]
+            step, part, sides = self._backward(w), x[active], signs[active]
             crossing = ((part + step) * sides < 0).nonzero()[0]
             if not len(crossing):
                 x[active] = part + step
@@ -93,5 +97,5 @@ class ActiveCholesky:
         self.active = self.active[staying[:size]]
         return factor[end - 1, : end - 1].copy()
 
-    def _solve(self, right: Matrix, *, transposed: bool) -> Matrix:
-        return lapack.dtrtrs(self._l[: len(self.active)].T, right, trans=not transposed)[0]
+    def _backward(self, right: Matrix) -> Matrix:
+        return lapack.dtrtrs(self._l[: len(self.active)].T, right)[0]

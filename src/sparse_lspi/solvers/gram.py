@@ -1,8 +1,12 @@
 """Inner products between a design's columns, computed when first asked for and then kept."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
-from sparse_lspi.solvers.operators import Index, Matrix, Operator, Vector, dense
+from sparse_lspi.solvers.operators import Index, LeastSquares, Matrix, Operator, Vector, dense
+
+_KEPT: WeakKeyDictionary[LeastSquares, "Gram"] = WeakKeyDictionary()
 
 
 class Gram:
@@ -16,6 +20,13 @@ class Gram:
         self._entries = np.empty((0, 0))
         # Dense columns are kept side by side, as rows. Sparse ones are cheap to fetch again.
         self._columns = np.empty((0, 0 if self.is_sparse else design.shape[0]))
+
+    @classmethod
+    def of(cls, problem: LeastSquares) -> "Gram":
+        """The same one for as long as `problem` lives."""
+        if problem not in _KEPT:
+            _KEPT[problem] = cls(problem.design, problem.target)
+        return _KEPT[problem]
 
     def block(self, rows: Index, columns: Index) -> Matrix:
         """A copy of the entries among known columns."""

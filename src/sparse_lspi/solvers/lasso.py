@@ -4,8 +4,6 @@ Coordinate descent crawls when columns are nearly dependent. This method solves 
 support, so conditioning hardly slows it, and every step lowers the objective, so it cannot cycle.
 """
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from sparse_lspi.solvers.dense_descent import DenseDescent
@@ -19,8 +17,6 @@ from sparse_lspi.solvers.threads import threads_for
 MAX_STEPS = 500
 _PATIENCE = 5
 """Steps that may pass without halving an accepted gap before rounding is taken to be the limit."""
-
-_GRAMS: WeakKeyDictionary[LeastSquares, Gram] = WeakKeyDictionary()
 
 
 def solve_lasso(
@@ -38,9 +34,7 @@ def solve_lasso(
 
 
 def _descend(problem: LeastSquares, net: ElasticNet, start: Vector | None) -> Solution:
-    if problem not in _GRAMS:
-        _GRAMS[problem] = Gram(problem.design, problem.target)
-    gram = _GRAMS[problem]
+    gram = Gram.of(problem)
     x = np.where(np.isfinite(net.l1), 0.0 if start is None else start, 0.0)
     descent: DenseDescent | SparseDescent | None = None
     steps, best, waited = 0, np.inf, 0
