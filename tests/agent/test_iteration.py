@@ -1,5 +1,7 @@
 """The policy-iteration loop on a fixed batch."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -78,11 +80,23 @@ def test_the_stabilised_system_is_its_definition(batch):
 
 
 @pytest.mark.parametrize("iteration", LOOPS.values(), ids=LOOPS)
-def test_a_batch_is_factorised_once(batch, iteration):
+def test_a_batch_is_factorised_once(batch, iteration, factorisations):
     _, loop = loop_for(batch, iteration)
     loop.run(6)
     assert len(loop.history) > 2
-    assert loop.projection.factorisations == 1
+    assert factorisations() == 1
+
+
+def test_features_are_freed_without_waiting_for_the_garbage_collector(batch):
+    gc.disable()
+    try:
+        _, loop = loop_for(batch, Iteration())
+        loop.run(2)
+        segment = weakref.ref(loop.projection.segments[0])
+        del loop
+        assert segment() is None
+    finally:
+        gc.enable()
 
 
 class Counting:

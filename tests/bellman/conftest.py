@@ -97,7 +97,7 @@ class Case:
         self.targets = self.rng.normal(size=self.n)
 
     def projection(self, *parts, ridge=0.0):
-        made = Projection(self.layout, self.batch, self.n, lambda n, p: ridge)
+        made = Projection(self.layout, self.batch, self.n, ridge)
         for rows in parts or [slice(None)]:
             self.append(made, rows)
         return made

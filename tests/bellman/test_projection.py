@@ -27,7 +27,9 @@ def test_each_form_is_held_as_intended(case):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_an_updated_system_is_the_literal_one_and_factorises_once(case, assert_is, weighted):
+def test_an_updated_system_is_the_literal_one_and_factorises_once(
+    case, assert_is, weighted, factorisations
+):
     case.weights = case.rng.uniform(0.2, 1.8, case.n) if weighted else None
     projection = case.projection()
     assert_is(case.equations(projection), case.literal())
@@ -37,7 +39,7 @@ def test_an_updated_system_is_the_literal_one_and_factorises_once(case, assert_i
         equations, changed = projection.equations(case.rule, case.gamma)
         assert changed == np.count_nonzero(before != case.follow)
         assert_is(equations, case.literal())
-    assert projection.factorisations == 1
+    assert factorisations() == 1
 
 
 def test_appending_and_dropping(case, assert_is):

@@ -26,7 +26,6 @@ from sparse_lspi.solvers.threads import threads_for
 DAMPING = 0.2
 GAP = 0.85
 _FEATURES_FOR_GAP = (20, 80)
-_MOST_RIDGE = 0.5
 _SETTLED = 1e-6
 _SETTLED_UNDER_GAP = 1e-3  # Margins go on widening long after they have fixed the policy.
 
@@ -71,7 +70,7 @@ class PolicyIteration:
         self._actions, self._evaluator = problem.actions, problem.evaluator
         self._settings, self._gamma = settings, gamma = problem.iteration, problem.gamma
         n = sum(map(len, batches))
-        self.projection = Projection(layout, batches[-1], n, self._ridge)
+        self.projection = Projection(layout, batches[-1], n, settings.ridge)
         for batch in batches:
             self.append(batch)
         self._shares = cache(partial(penalty_shares, self.projection.segments))
@@ -182,11 +181,6 @@ class PolicyIteration:
 
     def _seen(self) -> Array:
         return self.projection.moments.squares.ravel() > 0
-
-    def _ridge(self, n_samples: int, n_weights: int) -> float:
-        if self._settings.ridge is not None:
-            return self._settings.ridge
-        return 0.0 if self.projection.one_hot else min((n_weights / n_samples) ** 2, _MOST_RIDGE)
 
     def _fingerprint(self) -> int:
         return hash(tuple(zlib.crc32(segment.follow.data) for segment in self.projection.segments))

@@ -32,6 +32,7 @@ SEGMENT_BYTES = 2**28
 CACHE_BYTES = 3 * 2**29
 """Features are kept up to this many bytes; those of further segments are computed at each visit."""
 
+_MOST_RIDGE = 0.5
 _RESIDUE = 1e-12
 _LEAST_WIDE = 1000
 _MOST_DENSE = 4000
@@ -43,21 +44,16 @@ class Projection:
     """The sums over a batch, kept up to date as the policy and the batch change.
 
     `example` is any part of the batch and `n_samples` the size it is expected to have: together
-    they decide how the sums are held. `ridge` is relative to each feature's variance, and may
-    depend on the number of samples and of weights.
+    they decide how the sums are held. `ridge` is relative to each feature's variance. If it is
+    None, it follows the number of weights per sample, and a table gets none.
     """
 
     def __init__(
-        self,
-        layout: Layout,
-        example: Transitions,
-        n_samples: int,
-        ridge: Callable[[int, int], float] = lambda n, p: 0.0,
+        self, layout: Layout, example: Transitions, n_samples: int, ridge: float | None = 0.0
     ) -> None:
         self.layout, self._ridge = layout, ridge
         self.size = layout.blocks * layout.features.size
         self.segments: list[Segment] = []
-        self.factorisations = 0
         head = example[:: max(1, len(example) // 16)]
         table = layout.table(head.observations)
         rows = table.rows(slice(None), np.zeros(len(head), dtype=int))
@@ -174,10 +170,12 @@ class Projection:
         )
         self.standardised = cache(partial(Variables.standardised, moments))
         self._m = m = cache(lambda: None if sums is None else sums.squares / n)
+        usual = 0.0 if self.one_hot else min((self.size / n) ** 2, _MOST_RIDGE)
+        relative = usual if self._ridge is None else self._ridge
 
+        # With `self` in it, this would make a cycle, which keeps gigabytes of features alive.
         def factorise() -> Any:
-            self.factorisations += 1
-            ridge = moments.ridge(self._ridge(n, self.size))
+            ridge = moments.ridge(relative)
             if sums is None:
                 return wide_whitener(samples, moments.squares.ravel(), ridge)
             return whitener(m(), ridge)
