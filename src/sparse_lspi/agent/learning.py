@@ -19,6 +19,7 @@ from sparse_lspi.agent.settings import BULK, Schedule
 from sparse_lspi.data.collection import SingleCollector, collector_for
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.interface import bulk_of, time_limit
+from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.data.trees import same_tree
 from sparse_lspi.solvers.threads import one_thread
@@ -51,8 +52,7 @@ class Learner:
         # Without a time limit, one trap could swallow the whole budget.
         cap = math.inf if time_limit(env) else max(_LEAST_EPISODE_CAP, 10 / (1.001 - problem.gamma))
         collector = collector_for(env, problem.actions, int(rng.integers(2**31)), cap)
-        if steps < collector.lanes:
-            raise ValueError(f"steps must be at least {collector.lanes}, not {steps}")
+        as_count(steps, "steps", least=collector.lanes)
         self._collector, begin, end = collector, progress.steps, progress.steps + steps
         progress.cut_episode()
         while (left := end - progress.steps) >= collector.lanes:
@@ -154,24 +154,32 @@ class Learner:
         loop.run(self._schedule.iterations)
         self._curious, self._loop = loop.iterate, None
 
-    def _checking_steps(self, size: int) -> int:
+    @property
+    def _checks(self) -> bool:
         """A table needs no check, and a user's vector environment cannot replay one episode."""
         playable = isinstance(self._collector, SingleCollector) or hasattr(self._env, "bulk")
-        if not playable or self._loop is None or self._loop.projection.one_hot:
-            return 0
+        approximate = self._loop is not None and not self._loop.projection.one_hot
+        return playable and approximate and self._schedule.checking > 0
+
+    def _checking_steps(self, size: int) -> int:
         share, episode = self._schedule.checking, time_limit(self._env) or self._episode_length
-        return max(int(size * share / (1 - share)), min(episode, size)) if share else 0
+        return max(int(size * share / (1 - share)), min(episode, size)) if self._checks else 0
 
     def _choose(self, steps: int, end: int, rng: np.random.Generator) -> None:
         """Try the new policy for about `steps` steps, and act with the best of the recent ones."""
         progress, playing = self._progress, self._playing
-        assert playing is not None and self._loop is not None
-        possible = not steps or self._checking_steps(steps) > 0
-        progress.trials = recent(progress.trials, progress.steps) if possible else []
+        assert playing is not None
+        progress.trials = recent(progress.trials, progress.steps) if self._checks else []
         if not progress.trials:
             progress.chosen = playing
-        if not (steps and possible):
-            return
+        if steps and self._checks:
+            progress.trials.append(self._trial(playing, steps, end, rng))
+            progress.chosen = best(progress.trials).iterate
+
+    def _trial(self, playing: Iterate, steps: int, end: int, rng: np.random.Generator) -> Trial:
+        """In bulk play if there is any; otherwise in the environment itself, keeping the steps."""
+        assert self._loop is not None
+        progress = self._progress
         policy, before = self._greedy(playing.q), progress.steps
         seed = int(self._problem.rng(_CHECKING).integers(2**30))
         if bulk := bulk_of(self._env, 1 + steps // _STEPS_PER_CHECKING_LANE):
@@ -188,8 +196,7 @@ class Learner:
             self._restart(rng)
             self._loop.append(kept[0])
         self._checked += progress.steps - before
-        progress.trials.append(Trial(playing, progress.steps, returns, paired=not bulk))
-        progress.chosen = best(progress.trials).iterate
+        return Trial(playing, progress.steps, returns, paired=not bulk)
 
     def _record(self, returns: list[float], started: float) -> Round:
         progress = self._progress

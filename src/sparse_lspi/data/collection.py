@@ -36,8 +36,7 @@ def collect(
     env_seed, policy_seed = spawn_seeds(seed, 2)
     actions = Actions(spaces_of(opened)[1], action_grid)
     collector = collector_for(opened, actions, env_seed)
-    if steps < collector.lanes:
-        raise ValueError(f"steps must be at least {collector.lanes}, not {steps}")
+    as_count(steps, "steps", least=collector.lanes)
     random = RandomPolicy(actions, np.random.default_rng(policy_seed))
     collector.run(random if policy is None else as_policy(policy), steps)
     batch = collector.take()

@@ -18,6 +18,7 @@ from sparse_lspi.data.collection import collector_for
 from sparse_lspi.data.datasets import read_dataset
 from sparse_lspi.data.environments import AnyEnv, make_env, needs_import
 from sparse_lspi.data.interface import mask_reader, open_env, spaces_of, spawn_seeds
+from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.data.trees import find_missing
@@ -116,13 +117,13 @@ def record(
         rng = np.random.default_rng(exploring_seed)
         policy = Explorer(cast(GreedyPolicy, policy), actions, exploration, rng)
     collector = collector_for(env, actions, env_seed)
+    as_count(steps, "steps", least=collector.lanes)
     try:
         collector.run(policy, steps)
     finally:
         if (batch := collector.take()) is not None:
             keep(batch)
-    if batch is None:
-        raise ValueError(f"steps must be at least {collector.lanes}, not {steps}")
+    assert batch is not None
     return batch
 
 
