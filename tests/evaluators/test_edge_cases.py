@@ -131,10 +131,24 @@ def test_bad_cvxpy_terms_are_refused(settings, message):
         ConvexPBR(0.1, **settings).solve(identity_system(np.ones(3)))
 
 
-@pytest.mark.parametrize("kind", [LARSTD, LCTD, DantzigLSTD])
-def test_a_table_may_keep_more_than_max_active(kind):
+@pytest.mark.parametrize(
+    ("kind", "penalty"), [(LARSTD, 1e-9), (LCTD, 1e-9), (DantzigLSTD, 1e-9), (OMPTD, 0.0)]
+)
+def test_a_table_may_keep_more_than_max_active(kind, penalty):
     here = sparse.eye_array(30, format="csr")
     system = BellmanSystem.from_features(here, sparse.eye_array(30, k=1), np.ones(30), 0.9)
-    estimate = kind(penalty=1e-9, max_active=5).solve(system)
+    estimate = kind(penalty, max_active=5).solve(system)
     assert estimate.converged
     np.testing.assert_allclose(estimate.weights, 10 * (1 - 0.9 ** np.arange(30, 0, -1)), atol=1e-5)
+
+
+def test_a_wide_system_gives_the_scales_and_weights_of_its_full_matrices():
+    rng = np.random.default_rng(0)
+    phi, next_phi = rng.normal(size=(2, 30, 1100))
+    system = BellmanSystem.from_features(phi, next_phi, rng.normal(size=30), 0.5)
+    a, m = phi.T @ (phi - 0.5 * next_phi) / 30, phi.T @ phi / 30
+    assert system.a.is_low_rank
+    np.testing.assert_allclose(system.a.column_norms(), np.linalg.norm(a, axis=0))
+    np.testing.assert_allclose(L1LSTD().score_scales(system) ** 2, np.diag(a.T @ m @ a))
+    smallest = np.linalg.lstsq(a, system.b, rcond=1e-10)[0]
+    np.testing.assert_allclose(LSTD().solve(system).weights, smallest, atol=1e-10)

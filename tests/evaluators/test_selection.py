@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
 
-from sparse_lspi import LSPI, BellmanSystem, Transitions
+from sparse_lspi import LSPI, BellmanSystem, Transitions, collect
 from sparse_lspi.evaluators import L1PBR, named
 from sparse_lspi.features import Identity
 
@@ -59,3 +59,12 @@ def test_a_table_bears_no_penalty_and_tiles_split_it():
     codes = [np.eye(20)[rng.integers(20, size=300)] for _ in range(4)]
     assert not shares(codes[0]).any()
     np.testing.assert_allclose(shares(np.hstack(codes)), 1 / 4)
+
+
+@pytest.mark.parametrize("name", ["l1-pbr", "l2-pbr", "group-pbr", "omp-td"])
+def test_on_a_large_table_the_automatic_penalty_gives_lstd(name):
+    batch = collect("Taxi-v4", 20_000, seed=0)
+    agents = [LSPI("Taxi-v4", evaluator=each, seed=0).fit(batch) for each in (name, "lstd")]
+    assert agents[0].history[-1].active_features > 1000
+    assert all(solve.converged for solve in agents[0].history)
+    np.testing.assert_allclose(agents[0].weights, agents[1].weights, atol=1e-3)

@@ -87,6 +87,11 @@ class Equations(ABC):
     @abstractmethod
     def _project(self, ridge: float) -> LeastSquares: ...
 
+    @cached_property
+    def unweighted(self) -> LeastSquares:
+        """½‖Aθ − b‖², kept so that solves at several penalties share their work."""
+        return LeastSquares(self.a, self.b)
+
     def projected(self, ridge: float) -> LeastSquares:
         if ridge not in self._problems:
             with threads_for(len(self.b)):

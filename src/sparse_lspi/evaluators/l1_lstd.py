@@ -6,7 +6,7 @@ import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.lasso import Lasso
-from sparse_lspi.solvers.operators import LeastSquares, Vector
+from sparse_lspi.solvers.operators import Explicit, LeastSquares, Product, Vector
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,12 @@ class L1LSTD(Lasso):
     """
 
     def loss(self, system: BellmanSystem) -> LeastSquares:
-        return LeastSquares(system.a, system.b)
+        return system.equations.unweighted
 
     def score_scales(self, system: BellmanSystem) -> Vector:
         # The score is Aⱼᵀ(b − Aθ), and the noise in b − Aθ has covariance proportional to M.
-        blocks = system.a.column_blocks()
-        squares = np.concatenate([(part * system.m.apply(part)).sum(axis=0) for part in blocks])
+        a, m = system.a, system.m
+        if isinstance(a, Product) and isinstance(m, Product):  # Then M is the square of its factor.
+            return Product(Explicit(m.right.apply(a.left.whole())), a.right).column_norms()
+        squares = np.concatenate([(part * m.apply(part)).sum(axis=0) for part in a.column_blocks()])
         return np.asarray(np.sqrt(np.abs(squares)))

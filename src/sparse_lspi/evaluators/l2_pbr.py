@@ -22,13 +22,14 @@ class L2PBR(Projected):
     """Minimises ½(Aθ − b)ᵀM⁻¹(Aθ − b) + ½·penalty·Σ(wⱼθⱼ)², for penalty weights w.
 
     With no penalty given it takes the one of greatest evidence (MacKay, 1992): the noise variance
-    times the degrees of freedom that the penalised weights use, over their squared length.
+    times the degrees of freedom that the penalised weights use, over their squared length. A table
+    gets none, since it would shrink the level that all its entries share.
     """
 
     def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
         loss, weights = system.projected, system.penalty_weights
         live = (weights > 0) & np.isfinite(weights) & (loss.column_norms > 0)
-        if self.penalty is not None or not live.any():
+        if self.penalty is not None or not system.penalty_shares[live].any():
             return self.solve_at(system, self.penalty or 0.0, start)
         unit = float(np.median(loss.column_norms[live] / weights[live])) ** 2
         # Fitting random signs estimates the trace of the hat matrix (Hutchinson, 1989).

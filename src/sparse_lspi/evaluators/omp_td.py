@@ -7,7 +7,9 @@ from sparse_lspi.evaluators.base import Estimate
 from sparse_lspi.evaluators.fixed_point import FixedPoint
 from sparse_lspi.evaluators.reporting import report
 from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.solvers.pivoting import solve_dominant
 from sparse_lspi.solvers.pursuit import pursue
+from sparse_lspi.solvers.solution import times
 
 
 @dataclass(frozen=True)
@@ -15,9 +17,11 @@ class OMPTD(FixedPoint):
     """Adds the feature most correlated with the Bellman error, and solves LSTD on those chosen.
 
     Painter-Wakefield & Parr (2012). It stops when no correlation exceeds the penalty. Nothing is
-    shrunk, and no feature is ever dropped.
+    shrunk, and no feature is ever dropped. With no penalty it would end at LSTD's solution, which
+    for a table is found directly.
     """
 
     def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
-        weights = system.penalty_weights
-        return report(pursue(self.equations(system), weights, penalty, self.max_active), penalty)
+        equations, weights = self.equations(system), system.penalty_weights
+        direct = None if penalty else solve_dominant(equations, times(0.0, weights), None)
+        return report(direct or pursue(equations, weights, penalty, self.max_active), penalty)

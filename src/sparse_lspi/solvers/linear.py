@@ -17,7 +17,7 @@ def solve_linear(a: Operator, b: Vector, ridge: Vector | float = 0.0) -> Solutio
     reported as not converged.
     """
     diagonal = np.broadcast_to(np.asarray(ridge, dtype=np.float64), b.shape)
-    if isinstance(a, Product) and 2 * a.left.shape[1] < len(b):
+    if isinstance(a, Product) and a.is_low_rank:
         x = _solve_low_rank(dense(a.left.whole()), dense(a.right.whole()), b, diagonal)
     elif sparse.issparse(matrix := a.whole()) and len(b) >= SPARSE_FROM:
         x = _solve_sparse(sparse.csc_array(matrix + sparse.diags_array(diagonal)), b)
@@ -67,8 +67,9 @@ def _solve_low_rank(left: Matrix, right: Matrix, b: Vector, diagonal: Vector) ->
     """Solve (left·right + diag)·x = b without forming a matrix of its size."""
     bare = diagonal == 0
     if bare.all():
-        basis, triangle = linalg.qr(left, mode="economic")
-        return _least_norm(triangle @ right, basis.T @ b)
+        reachable, of_left = linalg.qr_multiply(left, b)
+        basis, of_right = linalg.qr(right.T, mode="economic")
+        return np.asarray(basis @ _least_norm(of_left @ of_right.T, reachable))
     # With u = right·x, the entries that have a ridge follow from u, which leaves a small system
     # in u and the entries that have none.
     inverse = np.divide(1.0, diagonal, out=np.zeros_like(b), where=~bare)

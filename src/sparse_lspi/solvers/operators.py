@@ -106,6 +106,11 @@ class Product(Operator):
     def shape(self) -> tuple[int, int]:
         return self.left.shape[0], self.right.shape[1]
 
+    @property
+    def is_low_rank(self) -> bool:
+        """Whether the two factors hold fewer numbers than their product would."""
+        return self.left.shape[1] * sum(self.shape) < self.shape[0] * self.shape[1]
+
     def apply(self, x: Matrix) -> Matrix:
         return self.left.apply(self.right.apply(x))
 
@@ -114,6 +119,12 @@ class Product(Operator):
 
     def columns(self, index: Index) -> Matrix:
         return self.left.apply(self.right.columns(index))
+
+    def column_norms(self) -> Vector:
+        if not (self.is_low_rank and isinstance(self.left, Explicit)):
+            return super().column_norms()
+        triangle = np.linalg.qr(dense(self.left.matrix), mode="r")
+        return Product(Explicit(triangle), self.right).column_norms()
 
 
 @dataclass(frozen=True, eq=False)
