@@ -86,9 +86,12 @@ class Projection:
             part = None if weights is None else weights[rows]
             segment = Segment(batch[rows], actions[rows], self.layout, part)
             tables = segment.tables()
-            for table in tables:
+            for table, given in zip(
+                tables, (batch.observations, batch.next_observations), strict=True
+            ):
                 values = table.matrix.data if sparse.issparse(table.matrix) else table.matrix
-                require_finite(values, "the matrix of features")
+                if not np.may_share_memory(values, given):  # A batch is checked when it is made.
+                    require_finite(values, "the matrix of features")
             if 2 * (self.count + len(segment)) * self._row_bytes <= CACHE_BYTES:
                 segment.kept = tables
             self.segments.append(segment)

@@ -79,8 +79,10 @@ class BlockSums:
             pairs = left.blocks(changed), np.minimum(before, after), np.maximum(before, after)
             for (block, low, high), index in _groups(changed, *pairs):
                 signs = np.where(new.actions[index] == high, 1.0, -1.0) * left.weights(index)
-                product = np.zeros(self.squares.shape[1:])
-                _add_product(product, left.rows(index), new.rows(index), signs)
+                rows = left.rows(index)
+                if (signs != 1).any():
+                    rows *= signs[:, None]
+                product = rows.T @ new.rows(index)
                 self.cross[block, high] += product
                 if low != NOWHERE:
                     self.cross[block, low] -= product
