@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import gymnasium
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -111,5 +110,4 @@ def test_each_shipped_recipe_works_by_name_from_any_folder(path, tmp_path, monke
     if "evaluators" in (table := read_table(path.stem)):
         assert len(plan(table)[1]) > 1
     else:
-        # Not built: an environment may need a package that is no dependency of ours.
-        assert load_recipe(path.stem).env in gymnasium.registry
+        assert load_recipe(path.stem).agent().env_source == table["env"]
