@@ -14,6 +14,7 @@ from importlib import metadata
 
 import gymnasium
 import numpy as np
+from benchmarks.measuring import timed
 from tetris_gymnasium.envs import Tetris as PeerTetris
 from tetris_gymnasium.wrappers.grouped import GroupedActionsObservations
 from tetris_gymnasium.wrappers.observation import FeatureVectorObservation
@@ -22,16 +23,7 @@ from threadpoolctl import threadpool_limits
 from sparse_lspi.envs.tetris.controllers import CONTROLLERS
 
 DT_10 = CONTROLLERS["dt-10"]
-LANES = 500
-
-
-def best_seconds(work, clock=time.process_time):
-    times = []
-    for _ in range(3):
-        started = clock()
-        work()
-        times.append(clock() - started)
-    return min(times)
+LANES, RUNS = 500, 3
 
 
 def step_rate(env, choose, steps):
@@ -50,7 +42,7 @@ def step_rate(env, choose, steps):
 
     actions = []
     play(record)
-    return steps / best_seconds(lambda: play(lambda step, *_: actions[step]))
+    return steps / timed(lambda: play(lambda step, *_: actions[step]), RUNS)[1]
 
 
 def peer_rate(steps=300):
@@ -72,7 +64,7 @@ def bulk_rate(threads, clock, steps=1000):
             rows, *_, info = games.step(DT_10.act_many(rows, info["action_mask"]))
 
     with ThreadPoolExecutor(threads) as pool:
-        seconds = best_seconds(lambda: list(pool.map(play, range(threads))), clock)
+        seconds = timed(lambda: list(pool.map(play, range(threads))), RUNS, clock)[1]
     return threads * LANES * steps / seconds
 
 

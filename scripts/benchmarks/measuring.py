@@ -8,13 +8,13 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
 
-def timed(work, repeats=1):
+def timed(work, repeats=1, clock=time.process_time):
     """The result, and the least time of some runs."""
     best = float("inf")
     for _ in range(repeats):
-        started = time.process_time()
+        started = clock()
         result = work()
-        best = min(best, time.process_time() - started)
+        best = min(best, clock() - started)
     return result, best
 
 
