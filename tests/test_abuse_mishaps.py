@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from sparse_lspi import LSPI, Schedule, collect, evaluate
-from sparse_lspi.data import archive
 from sparse_lspi.data.datasets import Dataset, read_dataset, write_dataset
+from sparse_lspi.storage import archive
 
 CHAIN = "sparse_lspi/ChainWalk20-v0"
 SHORT_ROUNDS = {"schedule": Schedule(first_round=100), "seed": 0}

@@ -12,9 +12,9 @@ from types import ModuleType
 import pytest
 
 from sparse_lspi.cli import main
-from sparse_lspi.experiments.recipes import Recipe, read_table
-from sparse_lspi.experiments.settings import build
-from sparse_lspi.experiments.study import Study, plan
+from sparse_lspi.experiments.recipes.recipe import Recipe, read_table
+from sparse_lspi.experiments.recipes.validation import build
+from sparse_lspi.experiments.study.plan import Study, plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

@@ -15,9 +15,9 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from sparse_lspi import LSPI, Iteration, Schedule, Transitions, collect, evaluate
-from sparse_lspi.data.archive import read_archive, write_archive
 from sparse_lspi.data.datasets import Dataset, read_dataset, write_dataset
 from sparse_lspi.features import Fourier, Identity, RBFGrid, Tabular
+from sparse_lspi.storage.archive import read_archive, write_archive
 
 TWO = Discrete(2), Discrete(2)
 SHORT_ROUNDS = {"schedule": Schedule(first_round=100), "seed": 0}

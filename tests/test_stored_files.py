@@ -8,8 +8,8 @@ import pytest
 from gymnasium.spaces import Dict
 
 from sparse_lspi import LSPI, Iteration
-from sparse_lspi.data.archive import FORMAT_VERSION
 from sparse_lspi.data.datasets import read_dataset
+from sparse_lspi.storage.archive import FORMAT_VERSION
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

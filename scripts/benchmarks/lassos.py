@@ -12,10 +12,10 @@ from benchmarks.reference import PENALTY
 from sparse_lspi import collect
 from sparse_lspi.evaluators import L1PBR, ColumnWeights
 from sparse_lspi.features import RBF, RandomFeatures
-from sparse_lspi.solvers.lasso import solve_lasso
+from sparse_lspi.solvers.lasso.solve import solve_lasso
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, dense
-from sparse_lspi.solvers.path import follow_path
-from sparse_lspi.solvers.square_system import SquareSystem
+from sparse_lspi.solvers.path.follow import follow_path
+from sparse_lspi.solvers.path.square_system import SquareSystem
 
 RUNS = (
     ("CartPole-v1", RBF(150), 10_000),

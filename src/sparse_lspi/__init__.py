@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 from sparse_lspi import envs  # Registers the package's environments with Gymnasium.
 
 if TYPE_CHECKING:
-    from sparse_lspi.agent.checks import check_basis, check_evaluator
+    from sparse_lspi.agent.checkers import check_basis, check_evaluator
     from sparse_lspi.agent.evaluation import evaluate
     from sparse_lspi.agent.lspi import LSPI
-    from sparse_lspi.agent.off_policy import estimate_value
     from sparse_lspi.agent.settings import Iteration, Schedule
     from sparse_lspi.bellman.system import BellmanSystem
     from sparse_lspi.data.collection import collect
     from sparse_lspi.data.transitions import Transitions
     from sparse_lspi.experiments.comparison import compare
-    from sparse_lspi.experiments.recipes import load_recipe
+    from sparse_lspi.experiments.recipes.recipe import load_recipe
+    from sparse_lspi.offline.value import estimate_value
 
 __all__ = [
     "LSPI",
@@ -40,13 +40,13 @@ _HOMES = {
     "Iteration": "agent.settings",
     "Schedule": "agent.settings",
     "Transitions": "data.transitions",
-    "check_basis": "agent.checks",
-    "check_evaluator": "agent.checks",
+    "check_basis": "agent.checkers",
+    "check_evaluator": "agent.checkers",
     "collect": "data.collection",
     "compare": "experiments.comparison",
-    "estimate_value": "agent.off_policy",
+    "estimate_value": "offline.value",
     "evaluate": "agent.evaluation",
-    "load_recipe": "experiments.recipes",
+    "load_recipe": "experiments.recipes.recipe",
 }
 
 

@@ -5,7 +5,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 from sparse_lspi import Transitions
-from sparse_lspi.agent.checks import check_basis, check_evaluator
+from sparse_lspi.agent.checkers import check_basis, check_evaluator
 from sparse_lspi.data.datasets import Dataset
 from sparse_lspi.evaluators import EVALUATORS, LSTD, Estimate, named
 from sparse_lspi.features import Concatenate, FeatureMap, Polynomial, Tabular, TileCoding

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 from sparse_lspi import LSPI
-from sparse_lspi.agent.checks import check_basis
+from sparse_lspi.agent.checkers import check_basis
 from sparse_lspi.data.environments import load_object
 
 SCRIPT = Path(__file__).parents[2] / "agents" / "custom_agent.py"

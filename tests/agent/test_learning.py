@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from sparse_lspi import LSPI, Schedule, evaluate
-from sparse_lspi.agent.checking import Trial, best, recent
+from sparse_lspi.agent.online.selecting import Trial, best, recent
 from sparse_lspi.data.environments import make_env
 from sparse_lspi.envs.model import Model
 from sparse_lspi.features import RBF

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from sparse_lspi import LSPI, Iteration, Schedule, collect
-from sparse_lspi.data.archive import read_archive, write_archive
 from sparse_lspi.evaluators import LSTD, ConvexPBR
 from sparse_lspi.features import RBF, Concatenate, FeatureMap, Polynomial, StateFunction
+from sparse_lspi.storage.archive import read_archive, write_archive
 
 ENVS = Path(__file__).parents[2] / "envs"
 POLE, CHAIN = "CartPole-v1", "sparse_lspi/ChainWalk20-v0"

@@ -10,8 +10,8 @@ import pytest
 
 from sparse_lspi import LSPI
 from sparse_lspi.data.datasets import read_dataset
-from sparse_lspi.experiments.recipes import read_table
-from sparse_lspi.experiments.training import Training
+from sparse_lspi.experiments.recipes.recipe import read_table
+from sparse_lspi.experiments.training.run import Training
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 CORRIDOR = "corridor.py:Corridor"

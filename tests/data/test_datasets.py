@@ -8,9 +8,9 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 from minari.data_collector import EpisodeBuffer
 
-from sparse_lspi.data import archive
 from sparse_lspi.data.datasets import Dataset, read_dataset, write_dataset
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.storage import archive
 
 SPACES = Box(-np.inf, np.inf, (3,)), Discrete(2, start=1)
 

@@ -17,10 +17,11 @@ import pytest
 from click.testing import CliRunner
 
 from sparse_lspi.cli import main
-from sparse_lspi.experiments import comparison, report
+from sparse_lspi.experiments import comparison
 from sparse_lspi.experiments.comparison import compare, compare_table
-from sparse_lspi.experiments.drawing import COLOURS
-from sparse_lspi.experiments.isolation import Children, Failure
+from sparse_lspi.experiments.report import page as report
+from sparse_lspi.experiments.report.drawing import COLOURS
+from sparse_lspi.experiments.running.isolation import Children, Failure
 
 CHAIN = "sparse_lspi/ChainWalk4-v0"
 SMALL = {"seeds": 3, "steps": 200, "episodes": 5, "gamma": 0.9}

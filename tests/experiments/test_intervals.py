@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sparse_lspi.experiments import intervals
-from sparse_lspi.experiments.results import Result
-from sparse_lspi.experiments.standings import contests
+from sparse_lspi.experiments.study import intervals
+from sparse_lspi.experiments.study.results import Result
+from sparse_lspi.experiments.study.standings import contests
 
 
 def contest(higher_is_better=True, **scores):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sparse_lspi import Iteration
 from sparse_lspi.evaluators.catalogue import named
-from sparse_lspi.experiments.recipes import (
+from sparse_lspi.experiments.recipes.recipe import (
     Recipe,
     assign,
     load_recipe,
@@ -14,8 +14,8 @@ from sparse_lspi.experiments.recipes import (
     read_table,
     shipped_recipes,
 )
-from sparse_lspi.experiments.settings import build
-from sparse_lspi.experiments.study import plan
+from sparse_lspi.experiments.recipes.validation import build
+from sparse_lspi.experiments.study.plan import plan
 from sparse_lspi.features import Concatenate, Fourier, Identity
 
 AGENTS = Path(__file__).parents[2] / "agents"

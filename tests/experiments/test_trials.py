@@ -9,10 +9,10 @@ import pytest
 from sparse_lspi import Transitions, collect
 from sparse_lspi.data.datasets import Dataset, write_dataset
 from sparse_lspi.evaluators import L1PBR, LSTD
-from sparse_lspi.experiments.episodes import discounted_returns
-from sparse_lspi.experiments.settings import build
-from sparse_lspi.experiments.study import plan
-from sparse_lspi.experiments.trial import Trial
+from sparse_lspi.experiments.recipes.validation import build
+from sparse_lspi.experiments.study.episodes import discounted_returns
+from sparse_lspi.experiments.study.plan import plan
+from sparse_lspi.experiments.study.trial import Trial
 
 CHAIN = "sparse_lspi/ChainWalk4-v0"
 

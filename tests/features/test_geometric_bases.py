@@ -5,7 +5,6 @@ import pytest
 from gymnasium.spaces import Box
 from scipy import sparse
 
-from sparse_lspi.data.archive import read_archive, write_archive
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.envs import NamedBox
 from sparse_lspi.features import (
@@ -20,6 +19,7 @@ from sparse_lspi.features import (
     TileCoding,
 )
 from sparse_lspi.solvers.operators import dense
+from sparse_lspi.storage.archive import read_archive, write_archive
 
 BASES = [
     RBF(20, widths=(1, 3)),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sparse_lspi.solvers.group_lasso import solve_group_lasso
+from sparse_lspi.solvers.lasso.group import solve_group_lasso
 from sparse_lspi.solvers.operators import Explicit, LeastSquares
 from sparse_lspi.solvers.solution import times
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sparse_lspi.solvers import lasso
-from sparse_lspi.solvers.lasso import solve_lasso
+from sparse_lspi.solvers.lasso import solve as lasso
+from sparse_lspi.solvers.lasso.solve import solve_lasso
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Product
 from sparse_lspi.solvers.solution import times
 

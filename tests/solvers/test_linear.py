@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sparse_lspi.solvers.linear import solve_linear
+from sparse_lspi.solvers.linear.solve import solve_linear
 from sparse_lspi.solvers.operators import Explicit, Product
 
 

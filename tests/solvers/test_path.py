@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sparse_lspi.solvers.lasso import solve_lasso
+from sparse_lspi.solvers.lasso.solve import solve_lasso
 from sparse_lspi.solvers.operators import Explicit, LeastSquares
-from sparse_lspi.solvers.path import follow_path, solve_along_path, solve_from
-from sparse_lspi.solvers.pivoting import solve_dominant
+from sparse_lspi.solvers.path.follow import follow_path, solve_along_path, solve_from
+from sparse_lspi.solvers.path.pivoting import solve_dominant
+from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import times
-from sparse_lspi.solvers.square_system import SquareSystem
 
 
 def lasso_path(design, target, weights, until=0.0, max_active=10_000):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from sparse_lspi.solvers.linear.ridge import Ridge
 from sparse_lspi.solvers.operators import Explicit, LeastSquares
-from sparse_lspi.solvers.ridge import Ridge
 
 
 @pytest.mark.parametrize("free", [0, 2])

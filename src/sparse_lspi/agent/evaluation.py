@@ -21,9 +21,9 @@ from sparse_lspi.data.interface import (
     spawn_seeds,
     time_limit,
 )
-from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, act_on_rows, as_policy
 from sparse_lspi.data.spaces import Array, Coordinates, stack_parts
+from sparse_lspi.limits import as_count
 
 STEP_CAP = 10_000
 BULK_STEP_CAP = 10_000_000

@@ -18,7 +18,7 @@ from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.bellman.variables import Variables
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.evaluators.base import Estimate, Evaluator
+from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.features.layout import Layout
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.threads import threads_for

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from sparse_lspi.agent.exploration import rewards_say_nothing
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
-from sparse_lspi.agent.learning import Learner
+from sparse_lspi.agent.online.exploring import rewards_say_nothing
+from sparse_lspi.agent.online.learner import Learner
 from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
@@ -18,18 +18,18 @@ from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.agent.storage import Stored, read_agent, write_agent
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.actions import GRID, Actions
-from sparse_lspi.data.archive import PathLike
 from sparse_lspi.data.environments import AnyEnv, EnvSource, needs_import
 from sparse_lspi.data.interface import open_env, spaces_of
-from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.policies import require_legal
 from sparse_lspi.data.spaces import Array, Space, flatten, stack_parts
 from sparse_lspi.data.transitions import Transitions, require_finite
-from sparse_lspi.data.trees import Missing, find_missing
-from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.evaluators.catalogue import as_evaluator
+from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.features.base import Basis
 from sparse_lspi.features.function import as_basis
+from sparse_lspi.limits import as_count
+from sparse_lspi.storage.archive import PathLike
+from sparse_lspi.storage.trees import Missing, find_missing
 
 GAMMA = 0.99
 STEPS, BULK_STEPS = 30_000, 500_000

@@ -12,16 +12,16 @@ from gymnasium.spaces import Box
 from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.bellman.system import require_discount
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.spaces import Array, Coordinates, Space
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.evaluators.catalogue import as_evaluator
+from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import as_basis
 from sparse_lspi.features.identity import Identity
 from sparse_lspi.features.layout import Layout, layout_for
+from sparse_lspi.limits import as_count
 from sparse_lspi.solvers.threads import one_thread
 
 _SAMPLE_ROWS = 20_000

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from sparse_lspi.agent.checking import Trial
 from sparse_lspi.agent.iteration import Iterate, Solve
+from sparse_lspi.agent.online.selecting import Trial
 from sparse_lspi.data.transitions import Transitions
 
 

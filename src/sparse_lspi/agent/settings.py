@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sparse_lspi.data.limits import as_count
+from sparse_lspi.limits import as_count
 
 
 def _require_share(**settings: float | None) -> None:

@@ -12,10 +12,10 @@ import numpy as np
 
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress
-from sparse_lspi.data.archive import PathLike, read_archive, reporting_damage, write_archive
-from sparse_lspi.data.trees import Encoder, Missing, same_tree, walk
 from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.function import StateCalls
+from sparse_lspi.storage.archive import PathLike, read_archive, reporting_damage, write_archive
+from sparse_lspi.storage.trees import Encoder, Missing, same_tree, walk
 
 _KIND = "agent"
 

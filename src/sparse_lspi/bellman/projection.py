@@ -19,10 +19,10 @@ from sparse_lspi.bellman.sums import BlockSums, Side, SparseSums, Sums
 from sparse_lspi.bellman.variables import Variables
 from sparse_lspi.bellman.whiteners import whitener
 from sparse_lspi.bellman.wide import WideEquations, wide_whitener
-from sparse_lspi.data.limits import require_memory
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
 from sparse_lspi.features.layout import Layout, Table
+from sparse_lspi.limits import require_memory
 from sparse_lspi.solvers.operators import Matrix, Vector
 
 Rule: TypeAlias = Callable[[Segment, Table, Table], tuple[Array, Vector]]

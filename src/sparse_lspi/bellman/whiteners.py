@@ -69,14 +69,14 @@ class SparseWhitener(Operator):
         return len(self.scale), self.size
 
     def apply(self, x: Matrix) -> Matrix:
-        from sparse_lspi.solvers.triangular import solve_lower
+        from sparse_lspi.solvers.linear.triangular import solve_lower
 
         solved = self._solve(solve_lower, x[self.order])
         solved *= self.scale[:, None]
         return solved if x.ndim == 2 else solved[:, 0]
 
     def apply_transposed(self, y: Matrix) -> Matrix:
-        from sparse_lspi.solvers.triangular import solve_lower_transposed
+        from sparse_lspi.solvers.linear.triangular import solve_lower_transposed
 
         out = np.zeros((self.size, *y.shape[1:]))
         solved = self._solve(solve_lower_transposed, (dense(y).T * self.scale).T)

@@ -9,7 +9,7 @@ from sparse_lspi.cli import options
 
 
 def _listed(ctx: click.Context, option: click.Parameter, text: str | None) -> list[Any] | None:
-    from sparse_lspi.experiments.recipes import parse_value
+    from sparse_lspi.experiments.recipes.recipe import parse_value
 
     return None if text is None else [parse_value(item.strip()) for item in text.split(",")]
 
@@ -65,7 +65,7 @@ def compare(
     """
     from sparse_lspi.cli.terminal import print_table, progress_bar
     from sparse_lspi.experiments.comparison import compare_table
-    from sparse_lspi.experiments.standings import COLUMNS
+    from sparse_lspi.experiments.study.standings import COLUMNS
 
     table = options.table_from(recipe, env_kwargs, flags, {"envs": [*envs] or None}, overrides)
     bar = progress_bar()

@@ -58,7 +58,7 @@ def evaluate(
 
 def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, Any], str]:
     from sparse_lspi.agent.evaluation import evaluate
-    from sparse_lspi.experiments.results import brief
+    from sparse_lspi.experiments.study.results import brief
 
     result = evaluate(player.policy, player.env, seed=seed, **given)
     record = {

@@ -52,7 +52,7 @@ def _show_warning(message: Warning | str, *place: Any, **more: Any) -> None:
 
 
 def _pairs(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
-    from sparse_lspi.experiments.recipes import parse_value
+    from sparse_lspi.experiments.recipes.recipe import parse_value
 
     if wrong := [text for text in texts if "=" not in text]:
         raise click.BadParameter(f"write {wrong[0]!r} as NAME=VALUE")
@@ -91,7 +91,7 @@ def table_from(
     recipe: str | None, env_kwargs: Mapping[str, Any], *layers: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The recipe's table, with each layer of given options over it."""
-    from sparse_lspi.experiments.recipes import assign, read_table
+    from sparse_lspi.experiments.recipes.recipe import assign, read_table
 
     table = {} if recipe is None else read_table(recipe)
     for layer in ({f"env_kwargs.{name}": value for name, value in env_kwargs.items()}, *layers):

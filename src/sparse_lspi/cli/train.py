@@ -9,7 +9,7 @@ import click
 from sparse_lspi.cli import options
 
 if TYPE_CHECKING:
-    from sparse_lspi.experiments.training import Training
+    from sparse_lspi.experiments.training.run import Training
 
 
 @click.command()
@@ -42,7 +42,7 @@ def train(
     ENV is an id, module:Env-v0 or path/to/file.py:Class. Options override the recipe. Ctrl-C keeps
     the best agent so far.
     """
-    from sparse_lspi.experiments.training import AGENT, Training
+    from sparse_lspi.experiments.training.run import AGENT, Training
 
     table = options.table_from(recipe, env_kwargs, flags, {"evaluator.penalty": penalty}, overrides)
     if flags["data"] is not None and flags["steps"] is None:
@@ -67,7 +67,7 @@ def train(
 
 def _run(training: "Training") -> None:
     from sparse_lspi.cli.terminal import progress_bar
-    from sparse_lspi.experiments.results import brief
+    from sparse_lspi.experiments.study.results import brief
 
     with progress_bar() as bar:
         task = bar.add_task(training.name, total=training.steps, completed=training.agent.steps)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.limits import as_count
 
 MOST_ACTIONS = 1024
 MOST_BOX_DIMENSIONS = 4

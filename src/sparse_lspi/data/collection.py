@@ -11,10 +11,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from sparse_lspi.data.actions import GRID, Actions
 from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.interface import info_mask, mask_reader, open_env, spaces_of, spawn_seeds
-from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, act_on_rows, as_policy
 from sparse_lspi.data.spaces import Array, Coordinates, flatten, stack_parts
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.limits import as_count
 
 _BLOCK_BYTES = 2**30
 

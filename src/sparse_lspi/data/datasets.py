@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from sparse_lspi.data.archive import PathLike, read_archive, reporting_damage, write_archive
 from sparse_lspi.data.dataset import Dataset
 from sparse_lspi.data.minari_reader import from_minari, open_minari
-from sparse_lspi.data.trees import Encoder
+from sparse_lspi.storage.archive import PathLike, read_archive, reporting_damage, write_archive
+from sparse_lspi.storage.trees import Encoder
 
 __all__ = ["Dataset", "read_dataset", "write_dataset"]
 

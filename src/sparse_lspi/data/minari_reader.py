@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.data.dataset import Dataset
-from sparse_lspi.data.limits import require_memory
 from sparse_lspi.data.spaces import Coordinates, stack_parts
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.limits import require_memory
 
 
 def open_minari(name: Path) -> Any:

@@ -14,8 +14,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from sparse_lspi.data.limits import require_memory
 from sparse_lspi.envs.spaces import ActionRows, NamedBox
+from sparse_lspi.limits import require_memory
 
 Array: TypeAlias = NDArray[Any]
 Space: TypeAlias = spaces.Space[Any]

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from sparse_lspi.evaluators.adaptive_pbr import AdaptivePBR
-from sparse_lspi.evaluators.base import Evaluator, Penalised
-from sparse_lspi.evaluators.column_weights import ColumnWeights
 from sparse_lspi.evaluators.dantzig_lstd import DantzigLSTD
+from sparse_lspi.evaluators.framework.base import Evaluator, Penalised
+from sparse_lspi.evaluators.framework.column_weights import ColumnWeights
 from sparse_lspi.evaluators.group_pbr import GroupPBR
 from sparse_lspi.evaluators.l1_brm import L1BRM
 from sparse_lspi.evaluators.l1_lstd import L1LSTD

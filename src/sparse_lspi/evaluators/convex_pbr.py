@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.base import Estimate
-from sparse_lspi.evaluators.projected import Projected
-from sparse_lspi.evaluators.reporting import report
-from sparse_lspi.solvers.convex import solve_convex
+from sparse_lspi.evaluators.framework.base import Estimate
+from sparse_lspi.evaluators.framework.projected import Projected
+from sparse_lspi.evaluators.framework.reporting import report
+from sparse_lspi.solvers.lasso.convex import solve_convex
 from sparse_lspi.solvers.operators import Vector
 
 

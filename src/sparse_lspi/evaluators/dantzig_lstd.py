@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.base import Estimate
-from sparse_lspi.evaluators.fixed_point import FixedPoint
-from sparse_lspi.evaluators.reporting import report
-from sparse_lspi.solvers.dantzig import solve_dantzig
+from sparse_lspi.evaluators.framework.base import Estimate
+from sparse_lspi.evaluators.framework.fixed_point import FixedPoint
+from sparse_lspi.evaluators.framework.reporting import report
 from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.solvers.path.dantzig import solve_dantzig
 
 
 @dataclass(frozen=True)

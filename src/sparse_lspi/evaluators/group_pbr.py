@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.base import Estimate
-from sparse_lspi.evaluators.projected import Projected
-from sparse_lspi.evaluators.reporting import report
-from sparse_lspi.solvers.group_lasso import solve_group_lasso
+from sparse_lspi.evaluators.framework.base import Estimate
+from sparse_lspi.evaluators.framework.projected import Projected
+from sparse_lspi.evaluators.framework.reporting import report
+from sparse_lspi.solvers.lasso.group import solve_group_lasso
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.solution import times
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.lasso import Lasso
+from sparse_lspi.evaluators.framework.lasso import Lasso
 from sparse_lspi.solvers.operators import LeastSquares
 
 

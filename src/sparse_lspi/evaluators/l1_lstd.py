@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.lasso import Lasso
+from sparse_lspi.evaluators.framework.lasso import Lasso
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Product, Vector
 
 

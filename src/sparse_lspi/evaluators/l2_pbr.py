@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.base import Estimate
-from sparse_lspi.evaluators.projected import Projected
-from sparse_lspi.evaluators.reporting import report
+from sparse_lspi.evaluators.framework.base import Estimate
+from sparse_lspi.evaluators.framework.projected import Projected
+from sparse_lspi.evaluators.framework.reporting import report
+from sparse_lspi.solvers.linear.ridge import Ridge
 from sparse_lspi.solvers.operators import LeastSquares, Vector
-from sparse_lspi.solvers.ridge import Ridge
 
 _FIRST_GUESS = 1e-3
 _RANGE = (1e-10, 1e4)

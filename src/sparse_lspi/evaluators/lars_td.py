@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.base import Estimate
-from sparse_lspi.evaluators.fixed_point import FixedPoint
-from sparse_lspi.evaluators.reporting import report
-from sparse_lspi.evaluators.with_path import WithPath
+from sparse_lspi.evaluators.framework.base import Estimate
+from sparse_lspi.evaluators.framework.fixed_point import FixedPoint
+from sparse_lspi.evaluators.framework.reporting import report
+from sparse_lspi.evaluators.framework.with_path import WithPath
 from sparse_lspi.solvers.operators import Vector
-from sparse_lspi.solvers.path import solve_along_path, solve_from
-from sparse_lspi.solvers.pivoting import solve_dominant
+from sparse_lspi.solvers.path.follow import solve_along_path, solve_from
+from sparse_lspi.solvers.path.pivoting import solve_dominant
+from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import Solution, times
-from sparse_lspi.solvers.square_system import SquareSystem
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.base import Estimate, require_non_negative
-from sparse_lspi.evaluators.reporting import report
-from sparse_lspi.solvers.linear import solve_linear
+from sparse_lspi.evaluators.framework.base import Estimate, require_non_negative
+from sparse_lspi.evaluators.framework.reporting import report
+from sparse_lspi.solvers.linear.solve import solve_linear
 from sparse_lspi.solvers.operators import Vector
 
 

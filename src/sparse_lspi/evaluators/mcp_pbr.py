@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.base import Estimate
-from sparse_lspi.evaluators.projected import Projected
-from sparse_lspi.evaluators.reporting import report
-from sparse_lspi.solvers.lasso import solve_lasso
+from sparse_lspi.evaluators.framework.base import Estimate
+from sparse_lspi.evaluators.framework.projected import Projected
+from sparse_lspi.evaluators.framework.reporting import report
+from sparse_lspi.solvers.lasso.solve import solve_lasso
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, times
 

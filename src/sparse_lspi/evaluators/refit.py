@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.base import Estimate, Evaluator
-from sparse_lspi.solvers.linear import solve_linear
+from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
+from sparse_lspi.solvers.linear.solve import solve_linear
 from sparse_lspi.solvers.operators import Explicit, Product, Vector
 
 

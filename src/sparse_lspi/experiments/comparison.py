@@ -11,12 +11,12 @@ from typing import Any
 
 from loky import cpu_count
 
-from sparse_lspi.data.archive import PathLike, reporting_damage
-from sparse_lspi.experiments.recipes import Table, as_toml, assign, read_table, write_text
-from sparse_lspi.experiments.results import Result, as_csv
-from sparse_lspi.experiments.standings import Contest, contests
-from sparse_lspi.experiments.study import Run, Study, plan
-from sparse_lspi.experiments.workers import run_here, run_on_cluster
+from sparse_lspi.experiments.recipes.recipe import Table, as_toml, assign, read_table, write_text
+from sparse_lspi.experiments.running.workers import run_here, run_on_cluster
+from sparse_lspi.experiments.study.plan import Run, Study, plan
+from sparse_lspi.experiments.study.results import Result, as_csv
+from sparse_lspi.experiments.study.standings import Contest, contests
+from sparse_lspi.storage.archive import PathLike, reporting_damage
 
 RESULTS, REPORT, STUDY, FIGURES, RUNS = (
     "results.csv",
@@ -130,7 +130,7 @@ def _write(
     results: list[Result],
     ranked: list[Contest],
 ) -> None:
-    from sparse_lspi.experiments.report import render_report
+    from sparse_lspi.experiments.report.page import render_report
 
     write_text(out / RESULTS, as_csv(results))
     try:

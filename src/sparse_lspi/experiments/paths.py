@@ -10,10 +10,10 @@ import numpy as np
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.datasets import read_dataset
-from sparse_lspi.evaluators.base import Evaluator
-from sparse_lspi.evaluators.column_weights import ColumnWeights
-from sparse_lspi.evaluators.with_path import WithPath
-from sparse_lspi.experiments.training import AGENT, CHECKPOINT
+from sparse_lspi.evaluators.framework.base import Evaluator
+from sparse_lspi.evaluators.framework.column_weights import ColumnWeights
+from sparse_lspi.evaluators.framework.with_path import WithPath
+from sparse_lspi.experiments.training.run import AGENT, CHECKPOINT
 
 _FEATURES = 25
 _POINTS = 60
@@ -58,7 +58,7 @@ def named_path(outermost: Evaluator, make_system: Callable[[], BellmanSystem]) -
 
 def plot_path(picture: Path, agent: LSPI, file: Path, data: str | None) -> None:
     """Draws the path on a data set, or else on the transitions kept with the agent's `file`."""
-    from sparse_lspi.experiments.drawing import draw_path
+    from sparse_lspi.experiments.report.drawing import draw_path
 
     batch = agent.batch if data is None else read_dataset(data).transitions
     if batch is None and file.name == AGENT and file.with_name(CHECKPOINT).exists():

@@ -8,25 +8,25 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 
-from sparse_lspi.agent.exploration import Explorer
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.off_policy import ValueEstimate, estimate_value
+from sparse_lspi.agent.online.exploring import Explorer
 from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.archive import replacing
 from sparse_lspi.data.collection import collector_for
 from sparse_lspi.data.datasets import read_dataset
 from sparse_lspi.data.environments import AnyEnv, make_env, needs_import
 from sparse_lspi.data.interface import mask_reader, open_env, spaces_of, spawn_seeds
-from sparse_lspi.data.limits import as_count
 from sparse_lspi.data.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.data.trees import find_missing
-from sparse_lspi.evaluators.base import Evaluator
-from sparse_lspi.experiments.settings import convert, suggestion
-from sparse_lspi.experiments.sources import short_name
-from sparse_lspi.experiments.training import AGENT
+from sparse_lspi.evaluators.framework.base import Evaluator
+from sparse_lspi.experiments.recipes.validation import convert, suggestion
+from sparse_lspi.experiments.running.sources import short_name
+from sparse_lspi.experiments.training.run import AGENT
 from sparse_lspi.features.base import Basis
+from sparse_lspi.limits import as_count
+from sparse_lspi.offline.value import ValueEstimate, estimate_value
+from sparse_lspi.storage.archive import replacing
+from sparse_lspi.storage.trees import find_missing
 
 RANDOM = "random"
 _SHORTEST_GIF_FRAME = 20

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from sparse_lspi.data.limits import require_memory
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.dictionary import Dictionary
 from sparse_lspi.features.tabular import Tabular
+from sparse_lspi.limits import require_memory
 
 _MOST_STATES = 5000
 _LEAST_BUMPS = 40

@@ -10,10 +10,10 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.data.limits import require_memory
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.dictionary_terms import LINEAR, Bins, Factor, Product, Term, column, parse
+from sparse_lspi.limits import require_memory
 from sparse_lspi.solvers.operators import Matrix
 
 _TAIL = 0.005

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.data.limits import require_memory
 from sparse_lspi.features.base import Sample
+from sparse_lspi.limits import require_memory
 
 _FEWEST_USEFUL_ROWS = 1000
 _BYTES_PER_SPARSE_FEATURE = 1000  # Its name, and its entries in the vectors of a few actions.

@@ -8,11 +8,11 @@ from itertools import combinations, product
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.data.limits import require_memory
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.cube import Cube, Geometric
 from sparse_lspi.features.sizes import require_counts, require_sparse_fit
+from sparse_lspi.limits import require_memory
 from sparse_lspi.solvers.operators import Matrix
 
 

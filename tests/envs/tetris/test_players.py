@@ -11,7 +11,7 @@ from sparse_lspi import LSPI, evaluate
 from sparse_lspi.data.environments import make_env
 from sparse_lspi.envs.baselines import Baseline
 from sparse_lspi.envs.tetris.game import Tetris
-from sparse_lspi.experiments.recipes import load_recipe
+from sparse_lspi.experiments.recipes.recipe import load_recipe
 from sparse_lspi.features import Sample
 
 ROOT = Path(__file__).parents[3]

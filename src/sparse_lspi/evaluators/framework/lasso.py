@@ -1,0 +1,39 @@
+"""What the evaluators that are a lasso on some least-squares loss share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.framework.base import Estimate, require_non_negative
+from sparse_lspi.evaluators.framework.reporting import report
+from sparse_lspi.evaluators.framework.with_path import WithPath
+from sparse_lspi.solvers.lasso.solve import solve_lasso
+from sparse_lspi.solvers.operators import LeastSquares, Vector
+from sparse_lspi.solvers.path.square_system import SquareSystem
+from sparse_lspi.solvers.solution import times
+
+
+@dataclass(frozen=True)
+class Lasso(WithPath):
+    """Minimises a least-squares loss plus the ℓ1 penalty.
+
+    `l2` adds ½·l2·θⱼ² for each penalised column, which makes an elastic net.
+    """
+
+    l2: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_non_negative(penalty=self.penalty, l2=self.l2)
+
+    @abstractmethod
+    def loss(self, system: BellmanSystem) -> LeastSquares: ...
+
+    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
+        l1, l2 = times(penalty, system.penalty_weights), self.l2 * system.penalised
+        return report(solve_lasso(self.loss(system), l1, l2, start), penalty)
+
+    def score_scales(self, system: BellmanSystem) -> Vector:
+        return self.loss(system).column_norms
+
+    def equations(self, system: BellmanSystem) -> SquareSystem:
+        return SquareSystem.normal(self.loss(system), self.l2 * system.penalised)

@@ -1,0 +1,25 @@
+"""A ridge in the projection, for any evaluator of the projected Bellman residual."""
+
+from dataclasses import dataclass
+
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.evaluators.framework.base import Estimate, Evaluator, require_non_negative
+from sparse_lspi.solvers.operators import Vector
+
+
+@dataclass(frozen=True)
+class RidgeProjection:
+    """Solves with the projection Π = Φ(M + ridge·I)⁻¹ΦᵀD, in the features' own units.
+
+    Around `L1PBR` this is the ℓ2,1 method of Hoffman et al. (2011), and around `L2PBR` their ℓ2,2.
+    Without a ridge, and with more features than samples, Π is the identity and projects nothing.
+    """
+
+    inner: Evaluator
+    ridge: float = 1e-4
+
+    def __post_init__(self) -> None:
+        require_non_negative(ridge=self.ridge)
+
+    def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
+        return self.inner.solve(system.with_ridge(self.ridge), start)

@@ -1,0 +1,50 @@
+"""The report of a comparison: one HTML file that needs nothing beside it."""
+
+import base64
+from collections import Counter
+from collections.abc import Sequence
+from importlib import metadata, resources
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from sparse_lspi.experiments.report.figures import Figures
+from sparse_lspi.experiments.study.results import Result
+from sparse_lspi.experiments.study.standings import COLUMNS, Contest, Standing
+
+_FEATURES_SHOWN = 8
+
+
+def render_report(
+    folder: Path,
+    results: Sequence[Result],
+    contests: Sequence[Contest],
+    *,
+    method: str,
+    command: str,
+    recipe: str,
+) -> str:
+    """Draws the figures into `folder` and returns the page, with the figures inside it."""
+    figures = Figures(folder, list(dict.fromkeys(result.evaluator for result in results)))
+    figures.draw(contests)
+    source = resources.files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
+    jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    return jinja.from_string(source).render(
+        contests=contests,
+        columns=COLUMNS,
+        colours=figures.colours,
+        figures=figures.drawn,
+        embedded=lambda svg: base64.b64encode(svg.read_bytes()).decode(),
+        most_selected=_most_selected,
+        troubled=[result for result in results if result.failure or result.unconverged],
+        capped=sum(result.capped_episodes or 0 for result in results),
+        method=method,
+        command=command,
+        recipe=recipe,
+        version=metadata.version("sparse-lspi"),
+    )
+
+
+def _most_selected(standing: Standing) -> list[tuple[str, int]]:
+    counts = Counter(name for run in standing.runs for name in run.selected)
+    return counts.most_common(_FEATURES_SHOWN)
