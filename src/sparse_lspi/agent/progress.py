@@ -1,5 +1,6 @@
 """What an agent has learned and collected."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 from sparse_lspi.agent.iteration import Iterate, Solve
@@ -16,6 +17,7 @@ class Round:
     mean_return: float
     active_features: int
     seconds: float
+    greedy_return: float = math.nan
 
 
 @dataclass
