@@ -106,3 +106,12 @@ def test_the_wrong_actions_are_refused(actions):
     bulk.reset(seed=0)
     with pytest.raises(ValueError, match="expected 2 whole numbers"):
         bulk.step(actions)
+
+
+def test_a_training_episode_never_starts_with_a_piece_that_does_not_fit():
+    env = TetrisFeatures(gymnasium.make("sparse_lspi/Tetris-v0", height=5, width=4))
+    bulk, rng = env.bulk_training(64), np.random.default_rng(0)
+    masks = bulk.reset(seed=0)[1]["action_mask"]
+    for _ in range(50):
+        masks = bulk.step((masks + rng.random(masks.shape)).argmax(axis=1))[-1]["action_mask"]
+        assert masks.any(axis=1).all()

@@ -108,4 +108,7 @@ class ExploringTetris(BulkTetris):
         levels = levels[rng.integers(len(levels), size=len(lanes))]
         places = rng.integers(np.minimum(self._met[levels], _BOARDS_KEPT))
         games.start(lanes, self._kept[levels, places])
+        # An episode cannot begin lost. Some piece fits, or the board would not have been kept.
+        while len(lost := lanes[~games.masks[lanes].any(axis=1)]):
+            games.start(lost, games.boards[lost])
         self._ages[lanes] = 0

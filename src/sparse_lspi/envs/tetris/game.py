@@ -96,6 +96,11 @@ class Tetris(gymnasium.Env[dict[str, Any], int]):
             return picture.as_text(grid, piece, self.lines)
         return picture.as_image(grid, piece) if self.render_mode else None
 
+    @property
+    def has_standard_rules(self) -> bool:
+        """False for a subclass, whose changes compiled bulk play would leave out."""
+        return type(self) is Tetris
+
     def learning_view(self, env: gymnasium.Env[Any, Any]) -> TetrisFeatures:
         """What an agent sees in place of the raw board of `env`."""
         return TetrisFeatures(env, self.features)

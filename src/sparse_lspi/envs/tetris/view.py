@@ -50,11 +50,9 @@ class TetrisFeatures(
         return self._side_by_side(ExploringTetris, lanes)
 
     def _side_by_side(self, kind: type[BulkTetris], lanes: int) -> BulkTetris | None:
-        from sparse_lspi.envs.tetris.game import Tetris  # It imports this module.
-
         inner: Any = self.env
         while type(inner) in _HARMLESS:
             inner = inner.env
-        if type(inner) is not Tetris or type(self) is not TetrisFeatures:
+        if not getattr(inner, "has_standard_rules", False) or type(self) is not TetrisFeatures:
             return None
         return kind(Games.blank(lanes, inner.height, inner.width), self._rows)
