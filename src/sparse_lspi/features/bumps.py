@@ -1,8 +1,8 @@
 """Gaussians of two kinds, with linear terms: the default for continuous observations."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.rbf import spread_out
 from sparse_lspi.features.relevance import relevant_coordinates
+from sparse_lspi.features.scaling import Scaling, Warp
 from sparse_lspi.features.sizes import require_counts, require_dense_fit, require_positive
 
 _SCREENED_FROM = 7  # Fewer coordinates cost little, even if some are useless.
 _ARITIES = (2, 3)
 _BROAD_SHARES = (4, 6, 8), (0.17, 0.5, 0.7)  # By the number of coordinates.
 _BROAD_WIDTH = 1.6  # In standard deviations, for two coordinates.
-_MOST_UNITS_IN_RANGE = 10  # A rare extreme must not stretch its coordinate past all the others.
-_MARGIN = 0.5  # Of the range seen. Later data go further, and must not all look alike there.
+_JITTER = 0.25  # Of the spacing, so that a saved agent does not hold rows of the user's data.
 _LEAST_EXPONENT = -30.0  # Smaller values would turn subnormal, and slow, in products.
 
 
@@ -43,14 +43,11 @@ class Bumps:
     def fit(self, sample: Sample) -> FeatureMap:
         x, rng = np.asarray(sample.x, dtype=float), sample.rng
         require_dense_fit(self, 1 + self.count + x.shape[1], sample)
-        low, high, mean = x.min(axis=0), x.max(axis=0), x.mean(axis=0)
-        unit = np.maximum(x.std(axis=0), (high - low) / _MOST_UNITS_IN_RANGE)
-        unit[high == low] = 1.0
-        columns = _relevant(sample)
+        scaling, columns = Scaling.of(x), _relevant(sample)
         d = len(columns)
         share = np.interp(d, *_BROAD_SHARES) if self.broad is None else self.broad
         broad = int(share * self.count)
-        centres, spacing = spread_out(((x - mean) / unit)[:, columns], self.count - broad, rng)
+        centres, spacing = spread_out(scaling.apply(x)[:, columns], self.count - broad, rng)
         if len(centres) < self.count - broad:  # Every distinct observation has its own already.
             broad = min(broad, len(centres))
         arities = np.minimum(rng.choice(_ARITIES, (broad, 1)), d)
@@ -60,17 +57,18 @@ class Bumps:
             np.where(used, _BROAD_WIDTH * np.sqrt(arities / 2), np.inf),
         ]
         centres = np.vstack([centres, np.resize(centres, (broad, d))])
-        limits = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+        centres += rng.normal(0.0, _JITTER * spacing / np.sqrt(d), centres.shape)
+        units = scaling.low, scaling.high, scaling.mean, scaling.unit
         return BumpsAndLines(
-            sample.coordinates.names, *limits, mean, unit, columns, centres, np.vstack(widths)
+            sample.coordinates.names, *units, columns, centres, np.vstack(widths), scaling.warp
         )
 
 
 @dataclass(frozen=True, eq=False)
 class BumpsAndLines(FeatureMap):
-    """Observations are held between `low` and `high`, then measured from `mean` in `unit`s.
+    """A constant, exp(−½ Σⱼ ((uⱼ − centreⱼ) / widthⱼ)²) for each centre, and u itself.
 
-    `centres` and `widths` are in those units and span `columns`. An infinite width ignores one.
+    u is the observation under `scaling`. The sum is over `columns`; an infinite width omits one.
     """
 
     labels: Sequence[str]
@@ -81,13 +79,20 @@ class BumpsAndLines(FeatureMap):
     columns: Array
     centres: Array
     widths: Array
+    warp: Warp = field(default_factory=Warp)
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        return Scaling(self.low, self.high, self.mean, self.unit, self.warp)
 
     @cached_property
     def names(self) -> list[str]:
         labels = [self.labels[column] for column in self.columns]
-        unit = self.unit[self.columns]
-        places, widths = self.mean[self.columns] + unit * self.centres, unit * self.widths
-        bumps = (
+        u = np.zeros((len(self.centres), len(self.labels)))
+        u[:, self.columns] = self.centres
+        below, places, above = (self.scaling.undo(u + d)[:, self.columns] for d in (-0.1, 0, 0.1))
+        widths = self.widths * (above - below) / 0.2
+        described = (
             ", ".join(
                 f"{label}={at:.3g}±{width:.2g}"
                 for label, at, width in zip(labels, *bump, strict=True)
@@ -95,31 +100,32 @@ class BumpsAndLines(FeatureMap):
             )
             for bump in zip(places.tolist(), widths.tolist(), strict=True)
         )
-        return ["constant", *(f"near({bump})" for bump in bumps), *self.labels]
+        return ["constant", *(f"near({bump})" for bump in described), *self.labels]
 
     @property
     def size(self) -> int:
         return 1 + len(self.centres) + len(self.labels)
 
     def transform(self, x: Array) -> Array:
-        u = np.minimum(np.maximum(x, self.low), self.high)
-        u -= self.mean
-        u /= self.unit
-        v = u if len(self.columns) == u.shape[1] else u.take(self.columns, axis=1)
-        offsets, slopes = self._exponents
-        z = np.concatenate([v, v * v], axis=1) @ slopes
-        z += offsets
-        np.exp(np.maximum(z, _LEAST_EXPONENT, out=z), out=z)
-        return np.concatenate([z, u], axis=1)
+        return self.portable(x)
 
     @cached_property
-    def _exponents(self) -> tuple[Array, Array]:
-        """Each exponent's constant, and its coefficients of u and u². The first is all zero."""
+    def portable(self) -> Callable[[Array], Array]:
         precisions = self.widths**-2.0
         pulls = precisions * self.centres
         terms = np.column_stack([-np.vecdot(pulls, self.centres) / 2, pulls, -precisions / 2])
         terms = np.ascontiguousarray(np.vstack([np.zeros(terms.shape[1]), terms]).T)
-        return terms[0], terms[1:]
+        return partial(bumps, scale=self.scaling.portable, columns=self.columns, terms=terms)
+
+
+def bumps(x: Array, scale: Callable[[Array], Array], columns: Array, terms: Array) -> Array:
+    """`terms` has a column for each exponent: its constant, then its coefficients of u and u²."""
+    u = scale(x)
+    v = u if len(columns) == u.shape[1] else u.take(columns, axis=1)
+    z = np.concatenate([v, v * v], axis=1) @ terms[1:]
+    z += terms[0]
+    np.exp(np.maximum(z, _LEAST_EXPONENT, out=z), out=z)
+    return np.concatenate([z, u], axis=1)
 
 
 def _relevant(sample: Sample) -> Array:

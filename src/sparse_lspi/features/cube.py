@@ -1,22 +1,24 @@
 """What the geometric bases share: chosen coordinates, scaled so that their range is 0 to 1."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import Sample
+from sparse_lspi.features.scaling import Warp, usual_range
 
 
 @dataclass(frozen=True, eq=False)
 class Cube:
-    """Maps `low` to 0 and `low + span` to 1 in the chosen columns."""
+    """Maps `low` to 0 and `low + span` to 1 in the chosen columns, after their `warp`."""
 
     labels: tuple[str, ...]
     columns: Array
     low: Array
     span: Array
+    warp: Warp = field(default_factory=Warp)
 
     @property
     def dimensions(self) -> int:
@@ -24,7 +26,11 @@ class Cube:
 
     def scale(self, x: Array) -> Array:
         """The rows in the cube's units. They may lie outside it."""
-        return (x.take(self.columns, axis=1) - self.low) / self.span  # type: ignore[no-any-return]
+        return np.asarray((self.warp.apply(x.take(self.columns, axis=1)) - self.low) / self.span)
+
+    def undo(self, u: Array) -> Array:
+        """Points of the cube in the observation's own units."""
+        return self.warp.undo(self.low + u * self.span)
 
     def inside(self, x: Array) -> Array:
         """The nearest points of the cube, so that features stay active beyond its faces."""
@@ -50,13 +56,11 @@ class Geometric:
         if isinstance(chosen, str) or not len(chosen):
             raise ValueError(f"columns must be a list of names or positions, not {chosen!r}")
         columns = np.array([_position(column, names) for column in chosen])
-        if self.bounds is None:
-            low = sample.x.min(axis=0)[columns].astype(float)
-            span = sample.x.max(axis=0)[columns] - low
-            span[span == 0] = 1.0
-        else:
-            low, span = _given_range(self.bounds, len(columns))
-        return Cube(tuple(names[column] for column in columns), columns, low, span)
+        labels = tuple(names[column] for column in columns)
+        if self.bounds is not None:
+            return Cube(labels, columns, *_given_range(self.bounds, len(columns)))
+        warp, low, high = usual_range(sample.x[:, columns])
+        return Cube(labels, columns, low, np.where(high > low, high - low, 1.0), warp)
 
 
 def _position(column: int | str, names: tuple[str, ...]) -> int:

@@ -76,7 +76,7 @@ class Gaussians(FeatureMap):
 
     @cached_property
     def names(self) -> list[str]:
-        places = self.cube.low + self.centres * self.cube.span
+        places = self.cube.undo(self.centres)
         names = ["constant"]
         for place, width in zip(places.tolist(), self.widths.tolist(), strict=True):
             at = ", ".join(f"{x}={c:.3g}" for x, c in zip(self.cube.labels, place, strict=True))

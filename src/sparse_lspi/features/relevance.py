@@ -11,6 +11,7 @@ import numpy as np
 
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.scaling import Scaling
 
 _FALSE_ALARMS = 0.01
 _MOST_ROWS = 5000
@@ -26,7 +27,8 @@ def relevant_coordinates(batch: Transitions, actions: Array) -> Array:
     batch, actions = batch[rows], actions[rows]
     before = batch.observations.reshape(len(batch), -1).astype(float)
     after = batch.next_observations.reshape(len(batch), -1).astype(float)
-    x, following = _standardised(before), _standardised(after)
+    scaling = Scaling.of(before)
+    x, following = _standardised(scaling.apply(before)), _standardised(scaling.apply(after))
     changes = following - x * np.mean(x * following, axis=0)
     tamed = np.clip(changes, *np.quantile(changes, _TAILS, axis=0))
     changes, tamed = _standardised(changes, _EXACT), _standardised(tamed, _EXACT)

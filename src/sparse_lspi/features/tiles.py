@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 from scipy import sparse
@@ -62,7 +62,8 @@ class Tiles(FeatureMap):
     def names(self) -> list[str]:
         names = ["constant"]
         for tiling, shifts in enumerate(self.shifts):
-            intervals = [self._intervals(axis, shift) for axis, shift in enumerate(shifts)]
+            cuts = self.cube.undo((np.arange(1, self.tiles)[:, None] - shifts) / self._stretch)
+            intervals = list(map(_intervals, self.cube.labels, cuts.T))
             for group in self.groups:
                 cells = product(*(intervals[axis] for axis in group))
                 names += [f"tile{tiling}({', '.join(cell)})" for cell in cells]
@@ -103,8 +104,8 @@ class Tiles(FeatureMap):
         active[:, 1:] = (numbers + self._first_tiles).reshape(len(x), self._first_tiles.size)
         return active
 
-    def _intervals(self, axis: int, shift: float) -> list[str]:
-        label, cuts = self.cube.labels[axis], (np.arange(1, self.tiles) - shift) / self._stretch
-        edges = [f"{edge:.4g}" for edge in self.cube.low[axis] + cuts * self.cube.span[axis]]
-        between = [f"{edges[i]} ≤ {label} < {edges[i + 1]}" for i in range(len(edges) - 1)]
-        return [f"{label} < {edges[0]}", *between, f"{label} ≥ {edges[-1]}"]
+
+def _intervals(label: str, cuts: Array) -> list[str]:
+    edges = [f"{cut:.4g}" for cut in cuts]
+    between = [f"{low} ≤ {label} < {high}" for low, high in pairwise(edges)]
+    return [f"{label} < {edges[0]}", *between, f"{label} ≥ {edges[-1]}"]
