@@ -1,0 +1,140 @@
+"""Learning a log's support from its states and actions."""
+
+import math
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from sparse_lspi.agent.imitation import Layers, imitate, outputs
+from sparse_lspi.agent.support import (
+    USUAL,
+    Counted,
+    Modelled,
+    RangeSupport,
+    Support,
+    chances,
+    rows_near,
+    scaled,
+)
+from sparse_lspi.data.spaces import Array, Coordinates
+
+_MOST_STATES = 5000
+_MOST_ROWS = 100_000
+_CLUSTERS, _CLUSTERED_ROWS, _CLUSTERING_ROUNDS = 64, 4000, 5
+_NEIGHBOURHOOD = 0.75
+"""A typical row of a log of n has n to this power near it."""
+_OUTSIDE_RANGE = 0.02
+_SHORT_OF_BOUNDS = 0.05
+
+
+def is_numbered(coordinates: Coordinates) -> bool:
+    """Whether the states are few enough to be told apart, and counted one by one."""
+    states = math.prod(coordinates.levels.tolist())
+    return states > 0 and (coordinates.size == 1 or states <= _MOST_STATES)
+
+
+def standard_units(x: Array) -> tuple[Array, Array]:
+    """Each column's centre and unit, which outliers do not move. A flag's unit is its step."""
+    least, lower, centre, upper, most = np.quantile(x, [0, 0.16, 0.5, 0.84, 1], axis=0)
+    unit = np.where(upper > lower, (upper - lower) / 2, x.std(axis=0))
+    flag = ((x == least) | (x == most)).all(axis=0)
+    return centre, np.where(flag, np.where(most > least, most - least, 1.0), unit)
+
+
+def listed_support(
+    coordinates: Coordinates,
+    x: Array,
+    taken: Array,
+    legal: Array,
+    rng: np.random.Generator,
+) -> Support | None:
+    """The support of actions numbered `taken`; None if the logger tries all of them everywhere."""
+    exposure = (legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)).sum(axis=0)
+    odds = np.bincount(taken, minlength=legal.shape[1]) / np.maximum(exposure, 1e-9)
+    logits = np.log(np.maximum(odds, 1e-9))
+    even = odds[exposure > 0].min() >= USUAL * odds.max()
+    if is_numbered(coordinates):
+        evidence, varies = _count(coordinates, x, taken, chances(logits[None], legal))
+        return Support(evidence) if varies or not even else None
+    count, rows = len(x), rng.permutation(len(x))[:_MOST_ROWS]
+    x, taken, legal = x[rows].astype(float), taken[rows], legal[rows]
+    masked = not legal.all()
+
+    def surprise(guess: Array, rows: Array) -> tuple[Array, Array]:
+        error = chances(guess, legal[rows] if masked else None)
+        chosen = np.arange(len(rows)), taken[rows]
+        losses = -np.log(error[chosen])
+        error[chosen] -= 1
+        return losses, error
+
+    centre, unit = standard_units(x)
+    u = scaled(x, centre, unit)
+    layers = imitate(u, logits, surprise, rng)
+    if layers is None and even:
+        return None
+    density = _density(u[:_CLUSTERED_ROWS], count)
+    return Support(Modelled(centre, unit, layers or _constant(u, logits), *density))
+
+
+def range_support(
+    space: Box, x: Array, taken: Array, rng: np.random.Generator
+) -> RangeSupport | None:
+    """The support of `Box` actions; None if the logger spans the space everywhere."""
+    rows = rng.permutation(len(x))[:_MOST_ROWS]
+    x, taken = x[rows].astype(float), taken[rows].reshape(len(rows), -1).astype(float)
+    middle, spread = standard_units(taken)
+    wanted = (taken - middle) / spread
+
+    def distance(guess: Array, rows: Array) -> tuple[Array, Array]:
+        error = guess - wanted[rows]
+        size = np.hypot(error, 0.1)  # Nearly the absolute error, which ignores random actions.
+        return size.sum(axis=1), error / size
+
+    centre, unit = standard_units(x)
+    u = scaled(x, centre, unit)
+    if learned := imitate(u, np.zeros(len(middle)), distance, rng):
+        layers = *learned[:-1], (learned[-1][0] * spread, learned[-1][1] * spread + middle)
+    else:
+        layers = _constant(u, middle)
+    misses = taken - outputs(u, layers)
+    below, above = np.quantile(misses, [_OUTSIDE_RANGE, 1 - _OUTSIDE_RANGE], axis=0)
+    low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
+    short = np.maximum(middle + below - low, high - middle - above) / (high - low)
+    if not learned and (short < _SHORT_OF_BOUNDS).all():
+        return None
+    return RangeSupport(centre, unit, layers, below, above)
+
+
+def _count(coordinates: Coordinates, x: Array, taken: Array, usual: Array) -> tuple[Counted, bool]:
+    """The counts, and whether they differ from the `usual` chances by more than luck (Pearson)."""
+    strides = np.cumprod([1, *coordinates.levels[:-1]])
+    states, state = np.unique(x.astype(np.int64) @ strides, return_inverse=True)
+    counts, expected = np.zeros((2, len(states), usual.shape[1]))
+    np.add.at(counts, (state, taken), 1)
+    np.add.at(expected, state, usual)
+    possible = expected > 1e-6
+    misfit = ((counts - expected)[possible] ** 2 / expected[possible]).sum()
+    freedom = possible.sum() - len(states)
+    varies = misfit > freedom + 4 * np.sqrt(2 * freedom) + 1e-6
+    anywhere = counts.sum(axis=0) / len(x)  # Under one row of evidence, so only the usual pass.
+    return Counted(strides, states, np.vstack([counts, anywhere]).astype(np.float32)), bool(varies)
+
+
+def _constant(u: Array, values: Array) -> Layers:
+    return ((np.zeros((u.shape[1], len(values))), values),)
+
+
+def _density(u: Array, count: int) -> tuple[Array, Array, float]:
+    """Clusters of a shuffled sample, the rows of the log in each, and the kernel's reach."""
+    places = u[: min(_CLUSTERS, 1 + len(u) // 20)]
+    for _ in range(_CLUSTERING_ROUNDS):
+        nearest = ((places**2).sum(axis=1) - 2 * u @ places.T).argmin(axis=1)
+        members = np.unique(nearest)[:, None] == nearest
+        members = members[members.sum(axis=1) >= min(3, members.sum(axis=1).max())]  # No one's row.
+        places = members @ u / members.sum(axis=1, keepdims=True)
+    sizes, reach = members.sum(axis=1) * count / len(u), 0.1
+    while np.median(rows_near(u[:500], places, sizes, reach)) < count**_NEIGHBOURHOOD / 1.01:
+        reach *= 1.1
+        if reach > 100:
+            break
+    return places, sizes, reach
