@@ -62,11 +62,11 @@ class Upkeep(Problem):
     """Machines wear with their load and site, and may break down. The logger services too soon."""
 
     inputs, actions = ("wear", "load", "site"), ("run", "service", "replace")
-    sites = {"coast": 0.09, "desert": 0.03, "city": 0.05, "arctic": 0.12, "hills": 0.02}
+    sites, rates = ("coast", "desert", "city", "arctic", "hills"), (0.09, 0.03, 0.05, 0.12, 0.02)
     level = 0.2
 
     def columns(self, states):
-        return super().columns(states) | {"site": np.take([*self.sites], states[:, 2].astype(int))}
+        return super().columns(states) | {"site": np.take(self.sites, states[:, 2].astype(int))}
 
     def reset(self, n, rng):
         site = rng.integers(len(self.sites), size=n)
@@ -76,7 +76,7 @@ class Upkeep(Problem):
         wear, load, site = states.T
         broke = (actions == 0) & (rng.random(len(wear)) < np.clip(wear - 0.5, 0, 1) / 2)
         reward = np.choose(actions, [load * (1 - wear) - 10 * broke, -1.0, -2.5])
-        rate = np.take([*self.sites.values()], site.astype(int))
+        rate = np.take(self.rates, site.astype(int))
         wear = np.choose(actions, [wear + rng.exponential(rate * load), 0.4 * wear, 0.0])
         load = np.clip(rng.normal(0.8 * load + 0.2, 0.15), 0.2, 2)
         return np.column_stack([wear, load, site]), reward, broke

@@ -1,4 +1,4 @@
-"""A small network that predicts the logger's action. It says where a log has data, never what to do."""
+"""A small network that predicts the logger's action. The support is built on it."""
 
 from collections.abc import Callable
 from itertools import pairwise

@@ -14,9 +14,9 @@ from sparse_lspi.agent.support import (
     Support,
     chances,
     rows_near,
-    scaled,
 )
 from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.features.scaling import Scaling
 
 _MOST_STATES = 5000
 _MOST_ROWS = 100_000
@@ -31,14 +31,6 @@ def is_numbered(coordinates: Coordinates) -> bool:
     """Whether the states are few enough to be told apart, and counted one by one."""
     states = math.prod(coordinates.levels.tolist())
     return states > 0 and (coordinates.size == 1 or states <= _MOST_STATES)
-
-
-def standard_units(x: Array) -> tuple[Array, Array]:
-    """Each column's centre and unit, which outliers do not move. A flag's unit is its step."""
-    least, lower, centre, upper, most = np.quantile(x, [0, 0.16, 0.5, 0.84, 1], axis=0)
-    unit = np.where(upper > lower, (upper - lower) / 2, x.std(axis=0))
-    flag = ((x == least) | (x == most)).all(axis=0)
-    return centre, np.where(flag, np.where(most > least, most - least, 1.0), unit)
 
 
 def listed_support(
@@ -67,13 +59,13 @@ def listed_support(
         error[chosen] -= 1
         return losses, error
 
-    centre, unit = standard_units(x)
-    u = scaled(x, centre, unit)
+    scaling = Scaling.of(x)
+    u = scaling.apply(x)
     layers = imitate(u, logits, surprise, rng)
     if layers is None and even:
         return None
     density = _density(u[:_CLUSTERED_ROWS], count)
-    return Support(Modelled(centre, unit, layers or _constant(u, logits), *density))
+    return Support(Modelled(scaling, layers or _constant(u, logits), *density))
 
 
 def range_support(
@@ -82,7 +74,7 @@ def range_support(
     """The support of `Box` actions; None if the logger spans the space everywhere."""
     rows = rng.permutation(len(x))[:_MOST_ROWS]
     x, taken = x[rows].astype(float), taken[rows].reshape(len(rows), -1).astype(float)
-    middle, spread = standard_units(taken)
+    middle, spread = np.median(taken, axis=0), taken.std(axis=0) + 1e-12
     wanted = (taken - middle) / spread
 
     def distance(guess: Array, rows: Array) -> tuple[Array, Array]:
@@ -90,8 +82,8 @@ def range_support(
         size = np.hypot(error, 0.1)  # Nearly the absolute error, which ignores random actions.
         return size.sum(axis=1), error / size
 
-    centre, unit = standard_units(x)
-    u = scaled(x, centre, unit)
+    scaling = Scaling.of(x)
+    u = scaling.apply(x)
     if learned := imitate(u, np.zeros(len(middle)), distance, rng):
         layers = *learned[:-1], (learned[-1][0] * spread, learned[-1][1] * spread + middle)
     else:
@@ -102,7 +94,7 @@ def range_support(
     short = np.maximum(middle + below - low, high - middle - above) / (high - low)
     if not learned and (short < _SHORT_OF_BOUNDS).all():
         return None
-    return RangeSupport(centre, unit, layers, below, above)
+    return RangeSupport(scaling, layers, below, above)
 
 
 def _count(coordinates: Coordinates, x: Array, taken: Array, usual: Array) -> tuple[Counted, bool]:

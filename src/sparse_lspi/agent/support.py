@@ -16,17 +16,13 @@ import numpy as np
 
 from sparse_lspi.agent.imitation import Layers, outputs
 from sparse_lspi.data.spaces import Array
+from sparse_lspi.features.scaling import Scaling
 
 USUAL = 0.3
 """An action is usual if the logger takes it at least this often, relative to its favourite."""
 ENOUGH = 5.0
 """The rows of evidence that any other action needs."""
 _LEAST_EXPONENT = -30.0
-
-
-def scaled(x: Array, centre: Array, unit: Array) -> Array:
-    """Standard units near the centre, and their logarithm in a long tail."""
-    return np.asarray(2 * np.arcsinh((x - centre) / (2 * unit)))
 
 
 def chances(logits: Array, legal: Array | None) -> Array:
@@ -46,14 +42,13 @@ def rows_near(u: Array, places: Array, sizes: Array, reach: float) -> Array:
 def modelled_evidence(
     x: Array,
     legal: Array | None,
-    centre: Array,
-    unit: Array,
+    scale: Callable[[Array], Array],
     layers: Layers,
     places: Array,
     sizes: Array,
     reach: float,
 ) -> Array:
-    u = scaled(x, centre, unit)
+    u = scale(x)
     return np.asarray(
         chances(outputs(u, layers), legal) * rows_near(u, places, sizes, reach)[:, None]
     )
@@ -89,9 +84,9 @@ def allowed_actions(
 
 
 def allowed_range(
-    x: Array, centre: Array, unit: Array, layers: Layers, below: Array, above: Array
+    x: Array, scale: Callable[[Array], Array], layers: Layers, below: Array, above: Array
 ) -> tuple[Array, Array]:
-    usual = outputs(scaled(x, centre, unit), layers)
+    usual = outputs(scale(x), layers)
     return usual + below, usual + above
 
 
@@ -112,8 +107,7 @@ class Counted:
 class Modelled:
     """The evidence in other states: the logger's chance of an action, times the rows near by."""
 
-    centre: Array
-    unit: Array
+    scaling: Scaling
     layers: Layers
     places: Array
     sizes: Array
@@ -121,7 +115,14 @@ class Modelled:
 
     @property
     def portable(self) -> Callable[[Array, Array | None], Array]:
-        return partial(modelled_evidence, **vars(self))
+        return partial(
+            modelled_evidence,
+            scale=self.scaling.portable,
+            layers=self.layers,
+            places=self.places,
+            sizes=self.sizes,
+            reach=self.reach,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,8 +142,7 @@ class Support:
 class RangeSupport:
     """A range about the logger's action, in each component of a `Box` action."""
 
-    centre: Array
-    unit: Array
+    scaling: Scaling
     layers: Layers
     below: Array
     above: Array
@@ -150,4 +150,10 @@ class RangeSupport:
     @property
     def portable_range(self) -> Callable[[Array], tuple[Array, Array]]:
         """From flat observations to (low, high), each of shape (n, components)."""
-        return partial(allowed_range, **vars(self))
+        return partial(
+            allowed_range,
+            scale=self.scaling.portable,
+            layers=self.layers,
+            below=self.below,
+            above=self.above,
+        )
