@@ -12,9 +12,10 @@ from types import ModuleType
 import pytest
 
 from sparse_lspi.cli import main
-from sparse_lspi.experiments.recipes.recipe import Recipe, read_table
+from sparse_lspi.experiments.recipes.recipe import Recipe
+from sparse_lspi.experiments.recipes.settings import read_settings
 from sparse_lspi.experiments.recipes.validation import build
-from sparse_lspi.experiments.study.plan import Study, plan
+from sparse_lspi.experiments.study.plan import KEYS, plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -56,7 +57,7 @@ def test_the_commands_have_those_options_and_recipes(page, monkeypatch):
         name, *words = shlex.split(line, comments=True)
         recipe = main.commands[name].make_context(name, words).params.get("recipe")
         if recipe and (recipe.startswith(("agents/", "scripts/")) or "." not in recipe):
-            assert read_table(recipe)
+            assert read_settings(recipe)
 
 
 @pages_with("toml")
@@ -79,7 +80,7 @@ def test_every_option_and_key_is_described():
         page = studies if name == "compare" else commands
         assert [option for option in options if f"`{option}" not in page] == []
     assert [key.name for key in fields(Recipe) if f"`{key.name}`" not in recipes] == []
-    keys = {key.name for key in fields(Study)} - {key.name for key in fields(Recipe)}
+    keys = KEYS.keys() - {key.name for key in fields(Recipe)}
     assert [key for key in keys if key not in studies.replace("-", "_")] == []
 
 

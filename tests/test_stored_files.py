@@ -1,6 +1,5 @@
 """Files that each format version wrote must keep opening. Never write them again to pass."""
 
-import csv
 import json
 import runpy
 import shutil
@@ -11,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 from gymnasium.spaces import Dict
 
-from sparse_lspi import LSPI, Iteration, collect
+from sparse_lspi import LSPI, Iteration, collect, compare
 from sparse_lspi.cli import main
 from sparse_lspi.data.datasets import read_dataset
 
@@ -121,15 +120,9 @@ def test_a_run_resumes(folder, tmp_path):
 
 
 @every_folder
-def test_a_study_resumes_with_the_runs_that_it_had(folder, tmp_path):
+def test_the_runs_of_an_earlier_release_are_kept_and_not_mixed_with_new_ones(folder, tmp_path):
     study = shutil.copytree(folder / "study", tmp_path / "study")
-    (study / "results.csv").unlink()
-    succeeds("compare", "--recipe", study / "study.toml", "--out", study)
-    old, new = (
-        [
-            (row["evaluator"], row["seed"], row["score"], row["fit_seconds"])
-            for row in csv.DictReader((each / "results.csv").read_text().splitlines())
-        ]
-        for each in (folder / "study", study)
-    )
-    assert len(old) == 4 and set(old) <= set(new)
+    before = {path: path.read_bytes() for path in study.rglob("*.*")}
+    with pytest.raises(FileExistsError, match=r"holds 4 runs.*another release"):
+        compare(recipe=study / "study.toml", out=study)
+    assert {path: path.read_bytes() for path in study.rglob("*.*")} == before

@@ -55,5 +55,5 @@ def run(tmp_path, monkeypatch):
 def no_curve(monkeypatch):
     """Drawing takes longer than these runs do."""
     monkeypatch.setattr(
-        "sparse_lspi.experiments.report.drawing.draw_curve", lambda path, *rest: path.touch()
+        "sparse_lspi.experiments.report.training.draw_learning", lambda path, *rest: path.touch()
     )

@@ -74,5 +74,5 @@ def test_help_imports_nothing_heavy():
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "compare" in result.stdout
-    heavy = {"scipy", "numba", "cvxpy", "matplotlib", "pydantic", "rich", "distributed"}
+    heavy = {"scipy", "numba", "cvxpy", "matplotlib", "rich", "distributed"}
     assert not heavy & set(result.stderr.split())

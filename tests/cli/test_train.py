@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import signal
@@ -10,8 +11,8 @@ import pytest
 
 from sparse_lspi import LSPI
 from sparse_lspi.data.datasets import read_dataset
-from sparse_lspi.experiments.recipes.recipe import read_table
-from sparse_lspi.experiments.training.run import Training
+from sparse_lspi.experiments.folders import locked
+from sparse_lspi.experiments.recipes.settings import read_settings
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 CORRIDOR = "corridor.py:Corridor"
@@ -19,7 +20,7 @@ TRAIN = f"train {CORRIDOR} --set schedule.first_round=200 --steps 1000 --out run
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
 
 
 def score(run, folder):
@@ -49,17 +50,61 @@ def test_a_folder_is_replaced_only_when_asked(run, no_curve):
     assert score(run, "run") == -2
 
 
-def test_of_two_runs_started_on_one_folder_the_second_gives_way(run, no_curve):
-    first, second = (Training({"env": CORRIDOR, "steps": 100}, Path("run")) for _ in range(2))
-    first.run()
+@pytest.mark.parametrize("line", [TRAIN, f"{TRAIN} --resume", f"compare {CORRIDOR} --out run"])
+def test_a_folder_in_use_is_refused(run, line):
+    with locked(Path("run")):
+        assert "another run is using run" in run(line, code=1).stderr
+        assert "another run is using run" in run(f"{line} --overwrite", code=1).stderr
+
+
+@pytest.mark.parametrize("step", [4, 450])
+def test_an_overwriting_run_that_fails_leaves_the_old_one(run, no_curve, monkeypatch, step):
+    run(TRAIN)
+    before, shorter = contents("run"), f"{TRAIN} -e length=3 --overwrite"
+    with monkeypatch.context() as patch:
+        patch.setenv("FAULT", "raise")
+        patch.setenv("FAULT_AT", str(step))
+        assert "is unchanged" in run(shorter, code=1).stderr
+    assert contents("run") == before
+    progress = run(f"{shorter} --resume").stderr
+    assert progress.startswith("200 steps") == (step == 4)
+    assert score(run, "run") == -2
+    assert {path.name for path in Path("run").iterdir()} == set(before)
+
+
+def test_a_full_disk_leaves_the_old_run(run, no_curve, monkeypatch):
+    def full(*given):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run(TRAIN)
     before = contents("run")
-    with pytest.raises(FileExistsError, match="another run"):
-        second.run()
+    monkeypatch.setattr(LSPI, "save_checkpoint", full)
+    assert "No space" in run(f"{TRAIN} -e length=3 --overwrite", code=1).stderr
     assert contents("run") == before
 
 
+@pytest.mark.parametrize("flag", ["", "--resume", "--overwrite"])
+def test_the_users_own_recipe_is_never_replaced(run, flag):
+    Path("recipe.toml").write_text(mine := "env = 'FrozenLake-v1'  # Mine.")
+    assert "your own" in run(f"train --recipe recipe.toml --out . {flag}", code=1).stderr
+    assert Path("recipe.toml").read_text() == mine
+
+
+def test_a_run_that_will_take_hours_says_so_once(run, no_curve, monkeypatch):
+    monkeypatch.setattr("sparse_lspi.experiments.pace._TIMED_FOR", 0)
+    assert "hours" not in run(TRAIN).stderr
+    monkeypatch.setenv("FAULT", "raise")
+    monkeypatch.setenv("FAULT_AT", "1200")
+    assert run(f"train {CORRIDOR} --steps {10**12}", code=1).stderr.count("hours") == 1
+
+
 @pytest.mark.parametrize(
-    ("fault", "code", "said"), [("SIGINT", 130, "best agent"), ("raise", 1, "the belt snapped")]
+    ("fault", "code", "said"),
+    [
+        ("SIGINT", 130, "best agent"),
+        ("SIGTERM", 130, "best agent"),
+        ("raise", 1, "the belt snapped"),
+    ],
 )
 def test_a_broken_off_run_keeps_its_agent_and_resumes(
     run, no_curve, monkeypatch, fault, code, said
@@ -96,7 +141,7 @@ def test_resuming_may_add_steps_and_change_nothing_else(run, no_curve):
     assert "cannot resume with gamma" in run("train --out run --resume --gamma 0.5", 1).stderr
     assert "3,000 steps already" in run("train --out run --resume --steps 10", 1).stderr
     run("train --out run --resume --steps 3500")
-    assert LSPI.load("run/agent.npz").steps == read_table("run/recipe.toml")["steps"] == 3500
+    assert LSPI.load("run/agent.npz").steps == read_settings("run/recipe.toml")["steps"] == 3500
 
 
 def test_stored_files_cannot_ask_for_code_to_be_run(run, no_curve):
@@ -140,7 +185,8 @@ def test_collect_keeps_what_it_had_when_the_environment_fails(run, monkeypatch):
         ("train --recipe acrobat", "did you mean 'acrobot'"),
         ("train --data corridor.py", "damaged"),
         ("train CartPole-v1 --resume", "--resume needs --out"),
-        ("evaluate corridor.py", "damaged"),
+        ("evaluate corridor.py", "name the function"),
+        ("evaluate corridor.py:Corridor", "a policy is an agent"),
         ("evaluate absent.npz", "there is no agent absent.npz"),
         ("evaluate dt-10 --env CartPole-v1", "neither a file nor a baseline"),
         ("compare --out study", "name an environment"),
@@ -152,4 +198,4 @@ def test_collect_keeps_what_it_had_when_the_environment_fails(run, monkeypatch):
 def test_a_mistake_gives_one_line_and_leaves_nothing_behind(run, line, said):
     (message,) = run(line, code=1).output.splitlines()
     assert message.startswith("Error: ") and said in message
-    assert set(contents(".")) == {"corridor.py"}
+    assert [path.name for path in Path().iterdir()] == ["corridor.py"]

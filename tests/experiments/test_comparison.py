@@ -12,13 +12,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
 
+from sparse_lspi import LSPI
 from sparse_lspi.cli import main
-from sparse_lspi.experiments import comparison
-from sparse_lspi.experiments.comparison import compare, compare_table
+from sparse_lspi.experiments.comparison import compare, run_study
 from sparse_lspi.experiments.report import page as report
 from sparse_lspi.experiments.report.drawing import COLOURS
 from sparse_lspi.experiments.running.isolation import Children, Failure
@@ -91,17 +92,20 @@ def test_the_command_reports_every_run_and_keeps_names_as_text(tmp_path, monkeyp
     assert len(list(Path("o/figures").glob("*.pdf"))) == len(inside) == 4
     assert all(COLOURS[0].lower().encode() in svg and b"<script" not in svg for svg in inside)
     # The recipe that it wrote calls for the very same runs.
-    again = comparison.plan(comparison.read_table("o/study.toml"))[1]
-    assert {p.stem for p in Path("o/finished").iterdir()} < {run.key for run in again}
+    monkeypatch.setattr(report, "render_report", lambda *given, **named: "")
+    kept = Path("o/results.csv").read_bytes()
+    compare(recipe="o/study.toml", out="o", workers=1)
+    assert Path("o/results.csv").read_bytes() == kept
 
 
-def test_a_sweep_of_penalties_is_drawn(tmp_path):
+def test_a_sweep_of_penalties_is_drawn_whatever_the_names_hold(tmp_path):
     study = compare(
-        CHAIN, ["l2-pbr", "lstd"], question="prediction", penalties=[1e-9, 1e3], workers=1,
-        out=tmp_path, **SMALL,
+        CHAIN, {"l2\x1b": "l2-pbr", "lstd": "lstd"}, question="prediction", name="bell\a",
+        penalties=[1e-9, 1e3], workers=1, out=tmp_path, **SMALL,
     )  # fmt: skip
     assert [contest.penalty for contest in study.contests] == [1e-9, 1e3]
     assert study.contests[1].standings[0].evaluator == "lstd"
+    assert len([ElementTree.parse(svg) for svg in tmp_path.glob("figures/*.svg")]) == 3
     assert "Score against penalty" in study.report.read_text(encoding="utf-8")
 
 
@@ -113,14 +117,53 @@ def test_an_interrupted_study_resumes_and_another_study_is_kept_out(tmp_path, no
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        compare_table(table, tmp_path, workers=1, progress=interrupt)
+        run_study(table, tmp_path, workers=1, progress=interrupt)
     kept = {path: path.read_bytes() for path in (tmp_path / "finished").iterdir()}
     with pytest.raises(FileExistsError, match="2 runs with other settings"):
-        compare_table(table | {"gamma": 0.5}, tmp_path)
-    study = compare_table(table | {"seeds": 4}, tmp_path, 1, progress=lambda *n: starts.append(n))
+        run_study(table | {"gamma": 0.5}, tmp_path)
+    study = run_study(table | {"seeds": 4}, tmp_path, 1, progress=lambda *n: starts.append(n))
     assert starts == [(2, 4), (3, 4), (4, 4)]
     assert [result.seed for result in study.results if result.score] == [0, 1, 2, 3]
     assert all(path.read_bytes() == content for path, content in kept.items())
+
+
+def test_overwriting_keeps_the_old_study_until_the_new_has_finished(tmp_path, no_report):
+    def files():
+        paths = [*tmp_path.glob("*.*"), *tmp_path.glob("finished/*")]
+        return {path: path.read_bytes() for path in paths if path.is_file()}
+
+    class Broken:
+        def solve(self, system, start=None):
+            raise KeyError
+
+    (mine := tmp_path / "study.toml").write_text("# My own notes.")
+    (theirs := tmp_path / "finished" / "homework.json").parent.mkdir()
+    theirs.write_text("{}")
+    where = SMALL | {"seeds": 1, "out": tmp_path, "workers": 1}
+    compare(CHAIN, "lstd", **where)
+    before = files()
+    assert compare(CHAIN, Broken(), overwrite=True, **where).results[0].failure
+    assert files() == before
+    compare(CHAIN, "omp-td", overwrite=True, **where)
+    assert "omp-td" in (tmp_path / "results.csv").read_text()
+    assert len(files()) == len(before) and not (tmp_path / ".replacement").exists()
+    assert (mine.read_text(), theirs.read_text()) == ("# My own notes.", "{}")
+
+
+def test_baselines_stand_in_the_same_table(tmp_path, monkeypatch, no_report):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text("def rule(x):\n    return int(x[2] + x[3] > 0)")
+    LSPI("CartPole-v1", seed=0).learn(100).save("runs/x/agent.npz")
+    line = "compare CartPole-v1 --evaluators lstd --baselines random,mine.py:rule,runs/x --seeds 3"
+    line += " --steps 100 --episodes 2 --workers 1 --out o"
+    result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+    assert "rule wins" in result.stdout
+    rows = list(csv.DictReader(Path("o/results.csv").read_text().splitlines()))
+    scores = {
+        (r["evaluator"], r["seed"]): float(r["score"]) for r in rows if r["baseline"] == "True"
+    }
+    assert list(scores) == [(name, seed) for seed in "012" for name in ("random", "rule", "x")]
+    assert all(scores["rule", seed] > 200 > scores["random", seed] for seed in "012")
 
 
 def test_a_job_that_hangs_or_crashes_costs_only_itself():

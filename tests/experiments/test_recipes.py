@@ -6,12 +6,11 @@ from hypothesis import strategies as st
 
 from sparse_lspi import Iteration
 from sparse_lspi.evaluators.catalogue import named
-from sparse_lspi.experiments.recipes.recipe import (
-    Recipe,
+from sparse_lspi.experiments.recipes.recipe import Recipe, load_recipe
+from sparse_lspi.experiments.recipes.settings import (
     assign,
-    load_recipe,
     parse_value,
-    read_table,
+    read_settings,
     shipped_recipes,
 )
 from sparse_lspi.experiments.recipes.validation import build
@@ -63,6 +62,12 @@ def test_a_recipe_builds_the_objects_that_python_would(tmp_path, how):
         ("[iteration]\ndamping = 7", "iteration: damping must lie between"),
         ("iteration = 3", "iteration must be a table"),
         ("steps = ", "line 2"),
+        ("steps =\u00a0100", r"no-break space \(U\+00A0\)"),
+        ("features = “rbf”", "left double quotation mark"),
+        ("gamma = 0,9", "the line is 'gamma = 0,9'"),
+        ("gamma = 'high'", "gamma = 'high': it must be a number"),
+        ("features = {kind = 'random', activation = 'x'}", "must be 'tanh' or 'cos'"),
+        ("features = {kind = 'rbf', bounds = [[0, 1, 2]]}", "must list 2 values"),
         ('data = "C:\\Users\\me\\log.npz"', "single quotes"),
     ],
 )
@@ -107,7 +112,7 @@ def test_an_option_overrides_what_a_problem_sets_for_itself():
 def test_each_shipped_recipe_works_by_name_from_any_folder(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert shipped_recipes()[path.stem].read_bytes() == path.read_bytes()
-    if "evaluators" in (table := read_table(path.stem)):
+    if "evaluators" in (table := read_settings(path.stem)):
         assert len(plan(table)[1]) > 1
     else:
         assert load_recipe(path.stem).agent().env_source == table["env"]

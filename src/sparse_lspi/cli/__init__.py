@@ -5,8 +5,8 @@ import click
 from sparse_lspi.cli.collect import collect
 from sparse_lspi.cli.compare import compare
 from sparse_lspi.cli.evaluate import evaluate
+from sparse_lspi.cli.group import Commands
 from sparse_lspi.cli.inspect import inspect
-from sparse_lspi.cli.options import Commands
 from sparse_lspi.cli.train import train
 from sparse_lspi.cli.watch import watch
 

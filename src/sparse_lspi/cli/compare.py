@@ -8,10 +8,16 @@ import click
 from sparse_lspi.cli import options
 
 
-def _listed(ctx: click.Context, option: click.Parameter, text: str | None) -> list[Any] | None:
-    from sparse_lspi.experiments.recipes.recipe import parse_value
+def _listed(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
+    from sparse_lspi.experiments.recipes.settings import parse_value
 
-    return None if text is None else [parse_value(item.strip()) for item in text.split(",")]
+    if text is None:
+        return None
+    items = [item.strip() for item in text.split(",")]
+    if option.name in ("steps", "penalties", "noise"):
+        return [parse_value(item) for item in items]
+    # One basis stays a name, so that --set can reach its settings.
+    return items[0] if len(items) == 1 else items
 
 
 def _list_option(name: str, metavar: str, help: str) -> options.Option:
@@ -23,6 +29,7 @@ def _list_option(name: str, metavar: str, help: str) -> options.Option:
 @click.option("--out", type=options.FOLDER, required=True, help="The study's folder.")
 @options.recipe
 @_list_option("--evaluators", "NAME", "Names, or file.py:Name.  [default: l1-pbr,lstd,lars-td]")
+@_list_option("--baselines", "POLICY", "Policies to test beside them: random, file.py:rule, a run.")
 @click.option("--seeds", type=options.COUNT, help="How many seeds.  [default: 10]")
 @click.option("--seed", type=options.SEED, help="The first seed.  [default: 0]")
 @_list_option("--steps", "N", "The sample counts to try.  [default: the agent's own]")
@@ -35,19 +42,21 @@ def _list_option(name: str, metavar: str, help: str) -> options.Option:
 @click.option("--data", metavar="FILE|ID", help="Fit on a data set.")
 @click.option(
     "--policy",
-    metavar="AGENT",
+    metavar="POLICY",
     help="Who collects the batch, and whose values to predict.  [default: random]",
 )
 @click.option("--episodes", type=options.COUNT, help="Test episodes a run.  [default: 100]")
 @options.max_steps
-@options.basis
+@_list_option("--features", "NAME", "The bases to try, such as rbf, or file.py:Name.")
 @options.gamma
 @options.env_kwargs
 @options.overrides
 @click.option("--time-limit", type=float, help="Seconds until a run fails.  [default: 600]")
 @click.option("--workers", type=options.COUNT, help="Runs at once.  [default: one a core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-@click.option("--overwrite", is_flag=True, help="Discard the runs already in --out.")
+@click.option(
+    "--overwrite", is_flag=True, help="Replace the study in --out, once this one is done."
+)
 def compare(
     envs: tuple[str, ...],
     out: Path,
@@ -64,10 +73,12 @@ def compare(
     Options override the recipe. The same command again resumes an interrupted study.
     """
     from sparse_lspi.cli.terminal import print_table, progress_bar
-    from sparse_lspi.experiments.comparison import compare_table
+    from sparse_lspi.experiments.comparison import run_study
     from sparse_lspi.experiments.study.standings import COLUMNS
 
-    table = options.table_from(recipe, env_kwargs, flags, {"envs": [*envs] or None}, overrides)
+    settings = options.settings_from(
+        recipe, env_kwargs, flags, {"envs": [*envs] or None}, overrides
+    )
     bar = progress_bar()
     task = bar.add_task("runs")
 
@@ -76,7 +87,7 @@ def compare(
         bar.start()
 
     try:
-        comparison = compare_table(table, out, workers, scheduler, overwrite, show)
+        comparison = run_study(settings, out, workers, scheduler, overwrite, show)
     except KeyboardInterrupt:
         click.echo(f"The finished runs are in {out}; the same command resumes.", err=True)
         raise

@@ -1,8 +1,5 @@
-"""What the commands share: options, and how errors and warnings are shown."""
+"""The options that several commands share."""
 
-import os
-import traceback
-import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,44 +12,10 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 SEED = click.IntRange(min=0)
-_INTERRUPTED = 130
-
-
-class Commands(click.Group):
-    """Shows an error or a warning as one line. SPARSE_LSPI_TRACEBACK=1 brings tracebacks back."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            with warnings.catch_warnings():
-                warnings.showwarning = _show_warning
-                return super().invoke(ctx)
-        except KeyboardInterrupt:
-            raise click.exceptions.Exit(_INTERRUPTED) from None
-        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
-            raise
-        except Exception as error:
-            if os.environ.get("SPARSE_LSPI_TRACEBACK"):
-                raise
-            raise click.ClickException(" ".join(_explain(error).split())) from error
-
-
-def _explain(error: Exception) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    ours = Path(frame.filename).is_relative_to(Path(__file__).parents[1])
-    if isinstance(error, OSError) or (
-        ours and isinstance(error, ValueError | TypeError | ImportError)
-    ):
-        return str(error)
-    # Raised in the user's code, or unforeseen: the place matters as much as the message.
-    return f"{type(error).__name__}: {error} ({frame.filename}:{frame.lineno})"
-
-
-def _show_warning(message: Warning | str, *place: Any, **more: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
 
 
 def _pairs(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
-    from sparse_lspi.experiments.recipes.recipe import parse_value
+    from sparse_lspi.experiments.recipes.settings import parse_value
 
     if wrong := [text for text in texts if "=" not in text]:
         raise click.BadParameter(f"write {wrong[0]!r} as NAME=VALUE")
@@ -87,15 +50,15 @@ max_steps = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
-def table_from(
+def settings_from(
     recipe: str | None, env_kwargs: Mapping[str, Any], *layers: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The recipe's table, with each layer of given options over it."""
-    from sparse_lspi.experiments.recipes.recipe import assign, read_table
+    """The recipe's settings, with each layer of given options over them."""
+    from sparse_lspi.experiments.recipes.settings import assign, read_settings
 
-    table = {} if recipe is None else read_table(recipe)
+    settings = {} if recipe is None else read_settings(recipe)
     for layer in ({f"env_kwargs.{name}": value for name, value in env_kwargs.items()}, *layers):
         for key, value in layer.items():
             if value is not None:
-                assign(table, key, value)
-    return table
+                assign(settings, key, value)
+    return settings

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @options.overrides
 @click.option("--out", type=options.FOLDER, help="The run's folder.  [default: a new one in runs/]")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint in --out.")
-@click.option("--overwrite", is_flag=True, help="Replace the run in --out.")
+@click.option("--overwrite", is_flag=True, help="Replace the run in --out, once this one is done.")
 def train(
     recipe: str | None,
     penalty: float | None,
@@ -39,23 +39,29 @@ def train(
 ) -> None:
     """Train an agent.
 
-    ENV is an id, module:Env-v0 or path/to/file.py:Class. Options override the recipe. Ctrl-C keeps
-    the best agent so far.
+    ENV is an id, module:Env-v0 or path/to/file.py:Class. Options override the recipe. Ctrl-C or
+    SIGTERM keeps the best agent so far.
     """
-    from sparse_lspi.experiments.training.run import AGENT, Training
+    from sparse_lspi.experiments.training.run import AGENT, Training, run_folder
 
-    table = options.table_from(recipe, env_kwargs, flags, {"evaluator.penalty": penalty}, overrides)
+    if resume and out is None:
+        raise ValueError("--resume needs --out, the run's folder")
+    given = flags, {"evaluator.penalty": penalty}, overrides
+    settings = options.settings_from(recipe, env_kwargs, *given)
     if flags["data"] is not None and flags["steps"] is None:
-        table.pop("steps", None)  # The recipe's own, which are for learning online.
-    training = Training(table, out, resume=resume, overwrite=overwrite)
-    agent = training.agent
-    try:
-        _run(training)
-    except BaseException:
-        if training.saved:
-            kept = "The best agent so far is" if agent.fitted else "The transitions so far are"
-            click.echo(f"{kept} in {training.folder}; --resume goes on from there.", err=True)
-        raise
+        settings.pop("steps", None)  # The recipe's own, which are for learning online.
+    with run_folder(out, settings) as folder:
+        training = Training(settings, folder, resume=resume, overwrite=overwrite)
+        agent = training.agent
+        try:
+            _run(training)
+        except BaseException:
+            if training.folder != folder:
+                click.echo(f"The run that was in {folder} is unchanged.", err=True)
+            if training.saved:
+                kept = "The best agent so far is" if agent.fitted else "The transitions so far are"
+                click.echo(f"{kept} in {training.folder}; add --resume to go on.", err=True)
+            raise
     if flagged := [solve for solve in agent.history if not solve.converged]:
         counts = f"{len(flagged)} of {len(agent.history)} solves did not converge"
         click.echo(f"Warning: {counts}; the last said: {flagged[-1].note}", err=True)
@@ -73,11 +79,10 @@ def _run(training: "Training") -> None:
         task = bar.add_task(training.name, total=training.steps, completed=training.agent.steps)
 
         def show(record: Any) -> None:
-            returns = [
-                r.mean_return for r in training.agent.rounds if not math.isnan(r.mean_return)
-            ]
-            latest = brief(returns[-1]) if returns else "-"
-            text = f"return {latest}, {record.active_features:,} active features"
+            text = f"{record.active_features:,} active features"
+            for words, name in (("while exploring", "mean_return"), ("return", "greedy_return")):
+                known = [x for r in training.agent.rounds if not math.isnan(x := getattr(r, name))]
+                text = f"{words} {brief(known[-1]) if known else '-'}, {text}"
             bar.update(task, completed=record.steps, description=text)
             if not bar.console.is_terminal:
                 click.echo(f"{record.steps:,} steps: {text}", err=True)

@@ -1,30 +1,41 @@
 """Comparing evaluators: carries out a study, keeps each run as it ends, and writes the report."""
 
 import json
-import os
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, fields, replace
+from importlib import metadata
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import gymnasium
 from loky import cpu_count
 
-from sparse_lspi.experiments.recipes.recipe import Table, as_toml, assign, read_table, write_text
-from sparse_lspi.experiments.running.workers import run_here, run_on_cluster
-from sparse_lspi.experiments.study.plan import Run, Study, plan
+from sparse_lspi.experiments.folders import REPLACEMENT, locked, promote, write_text
+from sparse_lspi.experiments.pace import Pace
+from sparse_lspi.experiments.recipes.settings import (
+    Settings,
+    as_toml,
+    assign,
+    is_users_own,
+    read_settings,
+)
+from sparse_lspi.experiments.running.isolation import Failure
+from sparse_lspi.experiments.running.parcel import Parcel
+from sparse_lspi.experiments.running.user_code import UserCode
+from sparse_lspi.experiments.running.workers import Job, run_here, run_on_cluster
+from sparse_lspi.experiments.study.plan import plan
 from sparse_lspi.experiments.study.results import Result, as_csv
+from sparse_lspi.experiments.study.run import Measured, Run
 from sparse_lspi.experiments.study.standings import Contest, contests
 from sparse_lspi.storage.archive import PathLike, reporting_damage
 
-RESULTS, REPORT, STUDY, FIGURES, RUNS = (
-    "results.csv",
-    "report.html",
-    "study.toml",
-    "figures",
-    "finished",
-)
+RESULTS, REPORT, STUDY = "results.csv", "report.html", "study.toml"
+FIGURES, FINISHED = "figures", "finished"
+_RELEASE = metadata.version("sparse-lspi")
 
 
 @dataclass(frozen=True)
@@ -49,25 +60,34 @@ def compare(
 ) -> Comparison:
     """Run every evaluator on every environment, and say which is ahead.
 
-    `envs` is one environment or a list, in any form that `LSPI` takes. `evaluators` lists names and
-    objects, or maps your labels to them. `settings` are the keys of a `Study`, laid over `recipe`.
-    With `out`, the report is written there and the same call resumes an interrupted study.
-    Runs use `workers` processes (one a core), or the Dask cluster at the address `scheduler`.
+    envs: one environment or a list, in any form that `LSPI` takes.
+    evaluators: a list of names and objects, or a mapping from your labels to them.
+    out: the folder for the report. The same call again resumes the study that is in it.
+    recipe: a TOML file or a shipped recipe's name, for the settings that are not given here.
+    workers: how many processes run at once; by default one a core.
+    scheduler: the address of a Dask cluster to run on instead.
+    overwrite: replace the study in `out`, once this one has finished.
+    settings: any other key of a study, such as `seeds`, `steps`, `data` or `baselines`.
+
+    >>> study = compare("sparse_lspi/ChainWalk4-v0", ["lstd"], baselines="random", steps=500,
+    ...                 seeds=3, episodes=5, workers=1)
+    >>> study.contests[0].winner
+    'lstd'
     """
-    if isinstance(evaluators, Mapping):
-        evaluators = [
-            {"name": name, **(entry if isinstance(entry, Mapping) else {"kind": entry})}
-            for name, entry in evaluators.items()
-        ]
-    table = {} if recipe is None else read_table(recipe)
+    given = {} if recipe is None else read_settings(recipe)
     for key, value in {"envs": envs, "evaluators": evaluators, **settings}.items():
+        if key in ("evaluators", "baselines") and isinstance(value, Mapping):
+            value = [
+                {"name": name, **(entry if isinstance(entry, Mapping) else {"kind": entry})}
+                for name, entry in value.items()
+            ]
         if value is not None:
-            assign(table, key, os.fspath(value) if isinstance(value, os.PathLike) else value)
-    return compare_table(table, None if out is None else Path(out), workers, scheduler, overwrite)
+            assign(given, key, value)
+    return run_study(given, None if out is None else Path(out), workers, scheduler, overwrite)
 
 
-def compare_table(
-    table: Table,
+def run_study(
+    settings: Settings,
     out: Path | None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -76,87 +96,102 @@ def compare_table(
 ) -> Comparison:
     if workers is not None and (workers < 1 or scheduler is not None):
         raise ValueError("workers must be at least 1, and is for runs without a scheduler")
-    study, runs = plan(table)
-    done = {} if out is None else _resume(out, runs, overwrite)
-    waiting = [run for run in runs if run.key not in done]
-    progress(len(done), len(runs))
-    if scheduler is None or not waiting:
-        finished = run_here(waiting, study.time_limit, workers or cpu_count())
-    else:
-        finished = run_on_cluster(waiting, study.time_limit, scheduler)
-    with closing(finished):
-        for run, result in finished:
-            done[run.key] = result
-            # A failure is not kept, so the same command tries it again.
-            if out is not None and not result.failure:
-                write_text(out / RUNS / f"{run.key}.json", json.dumps(asdict(result)))
-            progress(len(done), len(runs))
-    results = [done[run.key] for run in runs]
-    ranked = contests(results, higher_is_better=study.question == "control")
-    if out is not None:
-        _write(out, table, study, results, ranked)
-    return Comparison(results, ranked, None if out is None else out / REPORT)
+    (study, planned), code = plan(settings), UserCode()
+    keyed = [_keyed(run, code) for _, run in planned]
+    jobs = dict(keyed)
+    with nullcontext() if out is None else locked(out), TemporaryDirectory() as scratch:
+        folder = out and _working_folder(out, jobs, overwrite)
+        done = {key: _read(path) for key, path in _finished(folder).items() if key in jobs}
+        parcel = Parcel(code, Path(scratch))
+        waiting = {key: parcel.pack(job) for key, job in jobs.items() if key not in done}
+        if scheduler is None or not waiting:
+            outcomes = run_here(waiting, study.time_limit, workers or cpu_count())
+        else:
+            outcomes = run_on_cluster(waiting, study.time_limit, scheduler, parcel)
+        pace = Pace(len(done), len(jobs), "runs", "fewer --seeds or --steps, or more --workers")
+        progress(len(done), len(jobs))
+        with closing(outcomes):
+            for key, outcome in outcomes:
+                done[key] = {"failure": outcome.reason} if isinstance(outcome, Failure) else outcome
+                # A failure is not kept, so the same command tries it again.
+                if folder is not None and not isinstance(outcome, Failure):
+                    write_text(folder / FINISHED / f"{key}.json", json.dumps(outcome))
+                pace.note(len(done))
+                progress(len(done), len(jobs))
+        results = [
+            replace(labels, **done[key])
+            for (labels, _), (key, _) in zip(planned, keyed, strict=True)
+        ]
+        ranked = contests(results, higher_is_better=planned[0][1].conditions.question == "control")
+        if out is None or folder is None:
+            return Comparison(results, ranked, None)
+        _write(folder, out, settings, results, ranked)
+        if folder != out and any(not (each.failure or each.baseline) for each in results):
+            _replace(folder := out, jobs)
+    return Comparison(results, ranked, folder / REPORT)
 
 
-def _resume(out: Path, runs: Sequence[Run], overwrite: bool) -> dict[str, Result]:
-    """The runs that are finished already. A study may grow, but never drops a run unasked."""
-    stored = {path.stem: path for path in (out / RUNS).glob("*.json")}
-    foreign = stored.keys() - {run.key for run in runs}
-    if overwrite:
-        for path in stored.values():
-            path.unlink()
-        stored = {}
-    elif foreign:
+def _keyed(run: Run, code: UserCode) -> tuple[str, Job]:
+    """The key names a run on disk. It changes with a setting, the user's code or the release."""
+    recipe = {part.name: getattr(run.recipe, part.name) for part in fields(run.recipe)}
+    evaluator, env = recipe.pop("evaluator"), run.recipe.env
+    spec = gymnasium.registry.get(env) if isinstance(env, str) else None
+    shared = _RELEASE, spec, run.conditions, run.baseline, *recipe.values()
+    key = code.fingerprint(*shared, evaluator, run.trace_path)
+    return key, Job(run, code.fingerprint(*shared), spec)
+
+
+def _working_folder(out: Path, jobs: Mapping[str, Job], overwrite: bool) -> Path:
+    """`out`, or its replacement. A study may grow, but never drops a run unasked."""
+    finished, advice = _finished(out), "add --overwrite to replace them, or choose another --out"
+    written = any((out / name).exists() for name in (RESULTS, REPORT, FIGURES))
+    if overwrite and (finished or written):
+        return out / REPLACEMENT
+    if foreign := finished.keys() - jobs.keys():
         raise FileExistsError(
-            f"{out} holds {len(foreign):,} runs with other settings or code; "
-            f"add --overwrite to discard them, or choose another --out"
+            f"{out} holds {len(foreign):,} runs with other settings, code or data, or from "
+            f"another release; {advice}"
         )
-    elif not (out / RUNS).exists() and any(
-        (out / name).exists() for name in (RESULTS, REPORT, FIGURES)
-    ):
-        raise FileExistsError(f"{out} holds results; add --overwrite, or choose another --out")
-    (out / RUNS).mkdir(parents=True, exist_ok=True)
-    done = {}
-    for key, path in stored.items():
-        with reporting_damage(path, "run"):
-            done[key] = Result(**json.loads(path.read_bytes()))
-    return done
+    if written and not (out / FINISHED).exists():
+        raise FileExistsError(f"{out} holds results; {advice}")
+    return out
+
+
+def _finished(folder: Path | None) -> dict[str, Path]:
+    found = (folder / FINISHED).glob("*.json") if folder else ()
+    return {path.stem: path for path in found if re.fullmatch("[0-9a-f]{20}", path.stem)}
+
+
+def _read(path: Path) -> Measured:
+    with reporting_damage(path, "run"):
+        return dict(json.loads(path.read_bytes()))
+
+
+def _replace(out: Path, jobs: Mapping[str, Job]) -> None:
+    from sparse_lspi.experiments.report.figures import drawn_in
+
+    for path in [*_finished(out).values(), *drawn_in(out / FIGURES)]:
+        path.unlink()
+    if not is_users_own(out / STUDY):
+        (out / STUDY).unlink(missing_ok=True)
+    promote(out / REPLACEMENT)
+    for key in (finished := _finished(out)).keys() - jobs.keys():
+        finished[key].unlink()
 
 
 def _write(
-    out: Path,
-    table: Table,
-    study: Study,
-    results: list[Result],
-    ranked: list[Contest],
+    folder: Path, out: Path, settings: Settings, results: list[Result], ranked: list[Contest]
 ) -> None:
     from sparse_lspi.experiments.report.page import render_report
 
-    write_text(out / RESULTS, as_csv(results))
+    (folder / FINISHED).mkdir(parents=True, exist_ok=True)
+    write_text(folder / RESULTS, as_csv(results))
+    name = f"{FINISHED}/{STUDY}" if is_users_own(out / STUDY) else STUDY
     try:
-        recipe = as_toml(table)
-        command = shlex.join(["sparse-lspi", "compare", "--recipe", STUDY, "--out", f"{out}-again"])
-        write_text(out / STUDY, recipe)
+        write_text(folder / name, recipe := as_toml(settings))
+        command = shlex.join(["sparse-lspi", "compare", "--recipe", name, "--out", "again"])
     except TypeError:  # Python objects, which TOML cannot hold.
-        recipe, command = "", f"compare({', '.join(f'{k}={v!r}' for k, v in table.items())})"
-        (out / STUDY).unlink(missing_ok=True)
-    method = _method(study, results)
-    page = render_report(
-        out / FIGURES, results, ranked, method=method, command=command, recipe=recipe
-    )
-    write_text(out / REPORT, page)
-
-
-def _method(study: Study, results: Sequence[Result]) -> str:
-    """What makes the comparison fair, in words."""
-    scored = [result for result in results if not result.failure]
-    parts = [f"On each problem all evaluators ran with the same seeds, from {study.seed} up."]
-    if any(not result.batch for result in scored):
-        parts.append("Online, each collected its own transitions within the same budget of steps.")
-    if any(result.batch for result in scored):
-        parts.append("On a fixed batch, all got the same transitions, features and projection.")
-    if study.question == "control":
-        return " ".join(
-            [*parts, "The score is the final policy's mean return on the same test episodes."]
-        )
-    return " ".join([*parts, "The score is the error of predicted action values: lower is better."])
+        recipe, command = "", f"compare({', '.join(f'{k}={v!r}' for k, v in settings.items())})"
+        (folder / name).unlink(missing_ok=True)
+    page = render_report(folder / FIGURES, results, ranked, command=command, recipe=recipe)
+    write_text(folder / REPORT, page)

@@ -1,5 +1,6 @@
 """A policy named on the command line, the environment to play it in, and what it does there."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +15,20 @@ from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.collection import collector_for
 from sparse_lspi.data.datasets import read_dataset
-from sparse_lspi.data.environments import AnyEnv, make_env, needs_import
+from sparse_lspi.data.environments import (
+    AnyEnv,
+    EnvSource,
+    load_object,
+    make_env,
+    needs_import,
+    source_file,
+)
 from sparse_lspi.data.interface import mask_reader, open_env, spaces_of, spawn_seeds
-from sparse_lspi.data.policies import Policy, RandomPolicy
+from sparse_lspi.data.policies import Policy, RandomPolicy, as_policy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Evaluator
+from sparse_lspi.experiments.recipes.settings import short_name
 from sparse_lspi.experiments.recipes.validation import convert, suggestion
-from sparse_lspi.experiments.running.sources import short_name
 from sparse_lspi.experiments.training.run import AGENT
 from sparse_lspi.features.base import Basis
 from sparse_lspi.limits import as_count
@@ -43,15 +51,66 @@ class Player:
     kwargs: dict[str, Any]
 
 
-def agent_file(name: str) -> Path:
+def agent_file(name: str | Path) -> Path:
     """The file itself, or the agent in a run's folder."""
     return Path(name) / AGENT if Path(name).is_dir() else Path(name)
 
 
-def load_agent(name: str, features: Any = None) -> LSPI:
+def load_agent(name: str | Path, features: Any = None) -> LSPI:
     """`features` names the user's own basis or function, if the agent was trained with one."""
     basis = None if features is None else convert(Basis, features, "features")
     return LSPI.load(agent_file(name), features=basis)
+
+
+def as_source(policy: Any) -> Any:
+    """The `Path` of an agent's file, if that is what this names; any other policy as it is."""
+    if isinstance(policy, Mapping):
+        raise ValueError(f"a policy takes no settings, but is given as {policy}")
+    if isinstance(policy, str) and (policy == RANDOM or _is_code(policy)):
+        return policy
+    if isinstance(policy, str | Path) and Path(policy).suffix.lower() == ".py":
+        raise ValueError(f"name the function as well, as in {policy}:rule")
+    saved = isinstance(policy, str | Path) and (Path(policy).exists() or Path(policy).suffix)
+    return agent_file(policy) if saved else policy
+
+
+def load_policy(policy: Any, features: Any = None) -> Policy:
+    """A saved agent, a function or class named as `file.py:name`, or a policy as it is."""
+    if isinstance(policy := as_source(policy), Path):
+        if not policy.exists():
+            raise FileNotFoundError(f"there is no agent {policy}")
+        return load_agent(policy, features)
+    if isinstance(policy, str):
+        if not _is_code(policy):
+            raise FileNotFoundError(f"there is no agent {policy}; a baseline or random needs --env")
+        policy = load_object(policy)
+    return as_policy(policy() if isinstance(policy, type) else policy)
+
+
+def policy_in(
+    policy: Any,
+    source: EnvSource,
+    kwargs: Mapping[str, Any],
+    seed: int | None,
+    features: Any = None,
+) -> tuple[Policy, AnyEnv]:
+    """As `load_policy`, or "random", or one of the environment's baselines; and where it plays."""
+    if isinstance(policy := as_source(policy), str) and policy != RANDOM and not _is_code(policy):
+        env = make_env(source, **kwargs)
+        if policy not in (baselines := getattr(env.unwrapped, "baselines", {})):
+            hint = suggestion(policy, [*baselines, RANDOM])
+            raise ValueError(
+                f"{policy!r} is neither a file nor a baseline of {short_name(source)}{hint}"
+            )
+        return baselines[policy], baselines[policy].view(env)
+    env = open_env(source, **kwargs)
+    if policy == RANDOM:
+        return RandomPolicy(
+            Actions(spaces_of(env)[1]), np.random.default_rng(seed).spawn(1)[0]
+        ), env
+    if isinstance(policy := load_policy(policy, features), LSPI):
+        policy.require_spaces(*spaces_of(env))
+    return policy, env
 
 
 def open_player(
@@ -61,25 +120,22 @@ def open_player(
     seed: int | None,
     features: Any = None,
 ) -> Player:
-    """`name` is an agent's file or folder, "random", or one of the environment's baselines."""
-    if source is None or Path(name).exists() or Path(name).suffix:
-        if source is None and not Path(name).exists():
-            raise FileNotFoundError(f"there is no agent {name}; a baseline or random needs --env")
-        return _agent_player(load_agent(name, features), source, env_kwargs)
-    kwargs = dict(env_kwargs)
-    if name == RANDOM:
-        env = open_env(source, **kwargs)
-        policy = RandomPolicy(Actions(spaces_of(env)[1]), np.random.default_rng(seed).spawn(1)[0])
-        return Player(policy, env, source, kwargs)
-    env = make_env(source, **kwargs)
-    baselines = getattr(env.unwrapped, "baselines", {})
-    if name not in baselines:
-        hint = suggestion(name, [*baselines, RANDOM])
-        raise ValueError(f"{name!r} is neither a file nor a baseline of {source}{hint}")
-    return Player(baselines[name], baselines[name].view(env), source, kwargs)
+    """The policy of this name in the environment `source`, or else in a saved agent's own."""
+    policy, kwargs = as_source(name), dict(env_kwargs)
+    if source is None or isinstance(policy, Path):
+        if not isinstance(policy := load_policy(policy, features), LSPI):
+            raise ValueError(f"name the environment for {name} to play in, with --env")
+        source, kwargs = _environment_of(policy, source, kwargs)
+    return Player(*policy_in(policy, source, kwargs, seed), source, kwargs)
 
 
-def _agent_player(agent: LSPI, source: str | None, env_kwargs: Mapping[str, Any]) -> Player:
+def _is_code(name: str) -> bool:
+    return bool(source_file(name) or re.fullmatch(r"[\w.]+:\w+", name))
+
+
+def _environment_of(
+    agent: LSPI, source: str | None, env_kwargs: Mapping[str, Any]
+) -> tuple[str, dict[str, Any]]:
     stored = agent.env_source
     if source is None:
         if stored is None or needs_import(stored):
@@ -97,9 +153,7 @@ def _agent_player(agent: LSPI, source: str | None, env_kwargs: Mapping[str, Any]
             f"the environment was made with your own {missing.name}, which a file cannot hold; "
             f"name a function that builds it, as --env file.py:name"
         )
-    env = open_env(source, **kwargs)
-    agent.require_spaces(*spaces_of(env))
-    return Player(agent, env, source, kwargs)
+    return source, kwargs
 
 
 def record(

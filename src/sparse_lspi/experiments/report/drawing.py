@@ -1,5 +1,6 @@
-"""The look that all pictures share, and the two that describe a single agent."""
+"""The look that all pictures share, and the picture of a regularisation path."""
 
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from sparse_lspi.storage.archive import replacing
@@ -20,7 +21,6 @@ COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
     *("#882255", "#999933", "#332288", "#888888", "#117733", "#AA4499", "#44AA99"),
 )
-LEARNING_AXES = "Environment steps", "Mean return while collecting"
 _STYLE: Any = {
     "axes.grid": True,
     "axes.axisbelow": True,
@@ -37,6 +37,7 @@ _STYLE: Any = {
 }
 _DASHES: Any = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (1, 3)))
 _LONGEST_LABEL = 64
+_NOT_IN_XML = re.compile("[\x00-\x09\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @contextmanager
@@ -48,6 +49,8 @@ def picture(paths: Sequence[Path], title: str, x_label: str, y_label: str) -> It
         axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
         figure.suptitle(textwrap.fill(title, 60, max_lines=3), size="medium")
         yield axes
+        for text in figure.findobj(Text):
+            text.set_text(_NOT_IN_XML.sub("?", text.get_text()))
         for path in paths:
             with replacing(path) as file:
                 figure.savefig(file, format=path.suffix.removeprefix(".") or "png")
@@ -65,6 +68,7 @@ def logarithmic(axis: Any) -> None:
 
 
 def shortened(name: str, most: int) -> str:
+    name = _NOT_IN_XML.sub("?", name)  # A tick's label is made anew each time that it is drawn.
     return name if len(name) <= most else f"{name[: most - 1]}…"
 
 
@@ -73,12 +77,6 @@ def legend(axes: Axes, entries: Mapping[str, Any]) -> None:
     if labels := [shortened(name, _LONGEST_LABEL) for name in entries]:
         columns = max(1, 80 // (8 + max(map(len, labels))))
         axes.figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
-
-
-def draw_curve(path: Path, title: str, points: Sequence[Sequence[float]], *labels: str) -> None:
-    with picture([path], title, *labels) as axes:
-        axes.plot(*np.reshape(points, (-1, 2)).T, color=COLOURS[0], marker="o", markersize=3)
-        axes.set_xlim(left=0)
 
 
 def draw_path(

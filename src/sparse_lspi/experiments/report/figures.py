@@ -13,7 +13,6 @@ from matplotlib.axes import Axes
 
 from sparse_lspi.experiments.report.drawing import (
     COLOURS,
-    LEARNING_AXES,
     draw_path,
     legend,
     logarithmic,
@@ -49,9 +48,8 @@ class Figures:
         self.drawn: list[Drawn] = []
 
     def draw(self, contests: Sequence[Contest]) -> None:
-        for old in list(self._folder.glob("*")):
-            if _OWN_FILE.fullmatch(old.name):
-                old.unlink()
+        for old in drawn_in(self._folder):
+            old.unlink()
         scored = [contest for contest in contests if contest.standings[0].mean]
         for axis in _SWEEPS:
             self._sweeps(axis, scored)
@@ -82,7 +80,9 @@ class Figures:
         }
         if not any(curves.values()):
             return
-        with self._picture("curves", contest.title, *LEARNING_AXES) as axes:
+        with self._picture(
+            "curves", contest.title, "Environment steps", "Mean return of the greedy policy"
+        ) as axes:
             lines = {}
             for each in contest.standings:
                 if own := curves[each.evaluator]:
@@ -92,6 +92,9 @@ class Figures:
                     heights = np.array([np.interp(grid, *curve) for curve in own]).T
                     means = [intervals.mean(column) for column in heights]
                     lines[each.evaluator] = self._band(axes, each, grid, means, markevery=8)
+                elif each.mean and each.runs[0].baseline:
+                    colour = self.colours[each.evaluator]
+                    lines[each.evaluator] = axes.axhline(each.mean.value, color=colour, ls="--")
             axes.set_xlim(left=0)
             legend(axes, lines)
 
@@ -125,7 +128,7 @@ class Figures:
                     **self._look(each),
                 )[0]
                 for each in contest.standings
-                if each.mean
+                if each.mean and not each.runs[0].baseline
             }
             axes.set_xlim(left=0)
             legend(axes, points)
@@ -155,6 +158,11 @@ class Figures:
         svg = self._folder / f"{section}-{number}.svg"
         self.drawn.append(Drawn(section, title, svg))
         return [svg, svg.with_suffix(".pdf")]
+
+
+def drawn_in(folder: Path) -> list[Path]:
+    """The figures of an earlier report, as against any files of the user's."""
+    return [path for path in folder.glob("*") if _OWN_FILE.fullmatch(path.name)]
 
 
 def _middle_penalty(contests: Sequence[Contest]) -> list[Contest]:

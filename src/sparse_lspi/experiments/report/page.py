@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from sparse_lspi.experiments.report.figures import Figures
-from sparse_lspi.experiments.study.results import Result
+from sparse_lspi.experiments.study.results import MEASURES, Result
 from sparse_lspi.experiments.study.standings import COLUMNS, Contest, Standing
 
 _FEATURES_SHOWN = 8
@@ -20,7 +20,6 @@ def render_report(
     results: Sequence[Result],
     contests: Sequence[Contest],
     *,
-    method: str,
     command: str,
     recipe: str,
 ) -> str:
@@ -38,11 +37,22 @@ def render_report(
         most_selected=_most_selected,
         troubled=[result for result in results if result.failure or result.unconverged],
         capped=sum(result.capped_episodes or 0 for result in results),
-        method=method,
+        method=_method(results),
         command=command,
         recipe=recipe,
         version=metadata.version("sparse-lspi"),
     )
+
+
+def _method(results: Sequence[Result]) -> str:
+    """What makes the comparison fair, in words."""
+    scored = [result for result in results if not (result.failure or result.baseline)]
+    parts = [f"On each problem all ran with the same seeds, from {results[0].seed} up."]
+    if any(not result.batch for result in scored):
+        parts.append("Online, each collected its own transitions within the same budget of steps.")
+    if any(result.batch for result in scored):
+        parts.append("On a fixed batch, all got the same transitions.")
+    return " ".join([*parts, *dict.fromkeys(MEASURES[result.measure] for result in scored)])
 
 
 def _most_selected(standing: Standing) -> list[tuple[str, int]]:

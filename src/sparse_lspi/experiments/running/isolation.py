@@ -1,11 +1,13 @@
 """Runs each job in a child process, which it can hang or crash without harm to other jobs."""
 
 import faulthandler
+import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,7 @@ class Children:
         self._children: dict[int, Any] = {}
         self._lock = threading.Lock()
         self._closed = False
+        self._lifeline = multiprocessing.Pipe(duplex=False)
 
     def run(self, time_limit: float, job: Callable[..., Any], *arguments: Any) -> Any:
         """What `job(*arguments)` returns, or a `Failure`."""
@@ -42,7 +45,11 @@ class Children:
                 return Failure("cancelled")
             if thread not in self._children:
                 self._children[thread] = ProcessPoolExecutor(
-                    1, timeout=_IDLE_SECONDS, env=_ENVIRONMENT, initializer=_prepare
+                    1,
+                    timeout=_IDLE_SECONDS,
+                    env=_ENVIRONMENT,
+                    initializer=_prepare,
+                    initargs=self._lifeline[:1],
                 )
             future = self._children[thread].submit(_guarded, time_limit, job, *arguments)
         try:
@@ -63,16 +70,16 @@ class Children:
             child.shutdown(kill_workers=True)
 
 
-def _prepare() -> None:
+def _prepare(lifeline: Any) -> None:
     # Ctrl-C is for the parent. A job that it broke off would be recorded as a failure.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
 
 
-def _end_with(parent: int) -> None:
-    """Nobody would read the result of a child whose parent was killed."""
-    while os.getppid() == parent:
-        time.sleep(1)
+def _end_with(lifeline: Any) -> None:
+    """Only the parent holds the pipe's other end, so on any system it closes when that dies."""
+    with suppress(EOFError, OSError):
+        lifeline.recv()
     os._exit(1)
 
 

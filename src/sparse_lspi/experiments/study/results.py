@@ -6,6 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+RETURN, OFF_POLICY = "mean return", "estimated value"
+EXACT_ERROR, SAMPLED_ERROR = "RMS error against exact values", "RMS error against returns"
+MEASURES = {
+    RETURN: "The score is the final policy's mean return on the same test episodes.",
+    OFF_POLICY: "The score is a policy's discounted value, estimated from held-out episodes.",
+    EXACT_ERROR: "The score is the error of predicted action values: lower is better.",
+    SAMPLED_ERROR: "The score is the error of predicted action values: lower is better.",
+}
 _DETAIL = {"detail": True}
 
 
@@ -35,10 +43,14 @@ class Result:
     """A checksum of the transitions, where evaluators share them."""
     note: str = ""
     failure: str = ""
+    baseline: bool = False
+    """Whether `evaluator` names a given policy, which was tested without any learning."""
     curve: list[list[float]] = field(default_factory=list, metadata=_DETAIL)
-    """Steps taken and mean return, for each round of learning."""
+    """Steps taken and the greedy policy's return, for the rounds of learning."""
     selected: list[str] = field(default_factory=list, metadata=_DETAIL)
     """The names of the weightiest features kept."""
+    inputs: dict[str, float] = field(default_factory=dict, metadata=_DETAIL)
+    """The inputs with the largest shares in the agent's decisions."""
     path_penalties: list[float] = field(default_factory=list, metadata=_DETAIL)
     path_weights: dict[str, list[float]] = field(default_factory=dict, metadata=_DETAIL)
 

@@ -39,12 +39,12 @@ class Standing:
         """The text under each of `COLUMNS`."""
         estimates = self.mean, self.interquartile_mean, self.difference
         kept, iterations, seconds = (
-            "–" if (value := self.median(column)) is None else brief(value)
+            "-" if (value := self.median(column)) is None else brief(value)
             for column in ("features_kept", "iterations", "fit_seconds")
         )
         return [
-            self.evaluator,
-            *(str(estimate or "–") for estimate in estimates),
+            self.evaluator + " (baseline)" * self.runs[0].baseline,
+            *(str(estimate or "-") for estimate in estimates),
             f"{self.failures}/{len(self.runs)}",
             *(kept, iterations, str(sum(run.unconverged or 0 for run in self.runs)), seconds),
         ]
@@ -113,16 +113,18 @@ class Contest:
 
 
 def contests(results: Sequence[Result], higher_is_better: bool) -> list[Contest]:
-    """Groups the runs. An evaluator with no penalty to set enters at every penalty of a sweep."""
+    """Groups the runs. One with no penalty or steps to set enters at every point of that sweep."""
     tunable = {run.evaluator for run in results if run.penalty is not None}
     swept = list(dict.fromkeys(run.penalty for run in results if run.evaluator in tunable))
     found = []
-    for problem, steps, noise in dict.fromkeys((r.problem, r.steps, r.noise) for r in results):
+    points = ((run.problem, run.steps, run.noise) for run in results if not run.baseline)
+    for problem, steps, noise in dict.fromkeys(points):
         for penalty in swept or [None]:
             runs = [
                 run
                 for run in results
-                if (run.problem, run.steps, run.noise) == (problem, steps, noise)
+                if (run.problem, run.noise) == (problem, noise)
+                and (run.steps == steps or run.baseline)
                 and (run.penalty == penalty or run.evaluator not in tunable)
             ]
             standings = _standings(runs, higher_is_better)

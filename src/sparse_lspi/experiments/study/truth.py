@@ -19,6 +19,7 @@ from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.envs.model import Model, has_model
 from sparse_lspi.experiments.study.episodes import discounted_returns, horizon
+from sparse_lspi.experiments.study.results import EXACT_ERROR, SAMPLED_ERROR
 
 _POINTS = 5000
 _EPISODE_STEPS = 1000
@@ -69,7 +70,7 @@ def logged_truth(batch: Transitions, gamma: float, rng: np.random.Generator) -> 
     rows, returns = discounted_returns(batch, gamma)
     some = rng.permutation(len(rows))[:_POINTS]
     test = batch[rows[some]]
-    return Truth(test.observations, test.actions, returns[some], "RMS error against returns")
+    return Truth(test.observations, test.actions, returns[some], SAMPLED_ERROR)
 
 
 def _exact(policy: Policy, model: Model, problem: Problem, rng: np.random.Generator) -> Truth:
@@ -84,6 +85,4 @@ def _exact(policy: Policy, model: Model, problem: Problem, rng: np.random.Genera
     visits = (spsolve(onward.T.tocsc(), model.start).clip(0)[:, None] * table).ravel()
     state, action = np.divmod(rng.choice(table.size, _POINTS, p=visits / visits.sum()), width)
     seen = np.array([problem.coordinates.flatten(model.observation(s)) for s in state.tolist()])
-    return Truth(
-        seen, model.actions[action], values[state, action], "RMS error against exact values"
-    )
+    return Truth(seen, model.actions[action], values[state, action], EXACT_ERROR)

@@ -3,26 +3,32 @@
 import itertools
 import math
 import re
+import shutil
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.progress import Round
-from sparse_lspi.data.datasets import read_dataset
 from sparse_lspi.data.environments import make_env, needs_import
-from sparse_lspi.experiments.recipes.recipe import Recipe, Table, as_toml, read_table, write_text
-from sparse_lspi.experiments.recipes.validation import DEFAULT_EVALUATOR, build
-from sparse_lspi.experiments.running.sources import short_name, with_files
-
-AGENT, CHECKPOINT, RECIPE, CURVE = (
-    "agent.npz",
-    "checkpoint.npz",
-    "recipe.toml",
-    "learning-curve.png",
+from sparse_lspi.experiments.folders import REPLACEMENT, locked, promote, write_text
+from sparse_lspi.experiments.pace import Pace
+from sparse_lspi.experiments.recipes.recipe import Recipe
+from sparse_lspi.experiments.recipes.settings import (
+    Settings,
+    absolute,
+    as_toml,
+    is_users_own,
+    read_settings,
+    short_name,
 )
+from sparse_lspi.experiments.recipes.validation import DEFAULT_EVALUATOR, build
+from sparse_lspi.storage.trees import walk
+
+AGENT, CHECKPOINT = "agent.npz", "checkpoint.npz"
+RECIPE, CURVE = "recipe.toml", "learning-curve.png"
 _FILES = AGENT, CHECKPOINT, RECIPE, CURVE
 _CHECKPOINT_SECONDS = 5.0
 _WORK_PER_CHECKPOINT = 20
@@ -30,121 +36,138 @@ _WORK_PER_CHECKPOINT = 20
 
 
 class Training:
-    """Prepares a run from a recipe's table; `run` carries it out.
+    """Prepares a run in a `run_folder`; `run` carries it out.
 
-    Nothing in the folder changes until there is something learned to put there.
+    A run that is to replace another works in a subfolder, and takes the other's place only when it
+    has finished. `folder` is where its files are now.
     """
 
     def __init__(
-        self,
-        table: Table,
-        out: Path | None = None,
-        *,
-        resume: bool = False,
-        overwrite: bool = False,
+        self, settings: Settings, out: Path, *, resume: bool = False, overwrite: bool = False
     ) -> None:
-        if resume and (out is None or overwrite):
-            raise ValueError("--resume needs --out, the run's folder, and excludes --overwrite")
-        self._resumed = resume and out is not None and (out / RECIPE).exists()
-        if self._resumed and out is not None:
-            table = _continued(table, out / RECIPE)
-        elif out is not None and not overwrite and any((out / name).exists() for name in _FILES):
-            advice = f"it has no {RECIPE} to resume from, so add" if resume else "add --resume or"
-            raise FileExistsError(
-                f"{out} already holds a run; {advice} --overwrite, or choose another --out"
-            )
-        self._may_replace = self._resumed or overwrite
-        self.recipe: Recipe = build(Recipe, table)
-        recipe = self.recipe
-        if recipe.data is not None and recipe.steps is not None:
+        self.out, self.folder = out, _working_folder(out, resume, overwrite)
+        self._resumed = resume and (self.folder / RECIPE).exists()
+        if self._resumed:
+            settings = _continued(settings, self.folder / RECIPE)
+        self.recipe = recipe = build(Recipe, settings)
+        online = recipe.data is None
+        if not online and recipe.steps is not None:
             raise ValueError("training on a data set takes no steps; leave out one of the two")
-        self._dataset = None if recipe.data is None else read_dataset(recipe.data)
-        if self._resumed and out is not None and self._dataset is None:
-            self.agent = _restored(recipe, out)
-        else:
-            self.agent = recipe.agent(self._dataset)
-        self.steps = None if self._dataset else recipe.steps or self.agent.default_steps
+        self.agent = _restored(recipe, self.folder) if self._resumed and online else recipe.agent()
+        self.steps = recipe.steps or self.agent.default_steps if online else None
         if self.steps is not None and self.steps < self.agent.steps:
             raise ValueError(f"{out} has taken {self.agent.steps:,} steps already; ask for more")
         chosen = {"seed": self.agent.problem.seed, "gamma": recipe.gamma, "steps": self.steps}
         self._toml = as_toml(
-            {"evaluator": DEFAULT_EVALUATOR, **table}
+            {"evaluator": DEFAULT_EVALUATOR, **settings}
             | {k: v for k, v in chosen.items() if v is not None}
         )
         self.name = short_name(recipe.env or recipe.data)
-        self.folder = out or _new_folder(self.name)
-        self.folder.mkdir(parents=True, exist_ok=True)
         self.saved, self._due = False, 0.0
 
-    def run(self, callback: Callable[[Round], Any] | None = None) -> LSPI:
+    def run(self, callback: Callable[[Round], Any] = lambda record: None) -> None:
         """Learn, and write the folder. Whatever ends the run, the best agent so far is kept."""
-        agent = self.agent
+        agent, left = self.agent, (self.steps or 0) - self.agent.steps
+        pace = Pace(agent.steps, self.steps or 0, "steps", "fewer --steps")
 
         def after_round(_: LSPI, record: Round) -> None:
             if time.monotonic() >= self._due:
                 self._save()
-            if callback is not None:
-                callback(record)
+            callback(record)
+            pace.note(record.steps)
 
         try:
-            if self._dataset is not None:
-                agent.fit(self._dataset.transitions)
-            elif self.steps is not None and self.steps > agent.steps:
-                agent.learn(self.steps - agent.steps, after_round)
+            if self.recipe.dataset is not None:
+                agent.fit(self.recipe.dataset.transitions)
+            elif left:
+                agent.learn(left, after_round)
             elif not agent.fitted and agent.batch is not None:
                 agent.fit(agent.batch)
-        finally:
-            if agent.fitted or agent.steps:
-                self._save()
-                self._draw()
-            with suppress(OSError):
-                self.folder.rmdir()  # Only if empty.
-        return agent
+            self._keep()
+        except BaseException:
+            if agent.fitted or (agent.steps and self.folder == self.out):
+                self._keep()
+            raise
+        if self.folder != self.out:
+            for name in _FILES:
+                if not (self.folder / name).exists():
+                    (self.out / name).unlink(missing_ok=True)
+            promote(self.folder)
+            self.folder = self.out
+
+    def _keep(self) -> None:
+        self._save()
+        if self.steps is not None:
+            from sparse_lspi.experiments.report.training import draw_learning
+
+            draw_learning(self.folder / CURVE, self.name, self.agent.rounds)
 
     def _save(self) -> None:
         began = time.monotonic()
         if not self.saved:
-            if not self._may_replace and (self.folder / RECIPE).exists():
-                raise FileExistsError(f"another run has taken {self.folder}; choose another --out")
-            # The recipe goes last, so that it never stands beside another run's checkpoint.
-            stale = [] if self._resumed else [self.folder / name for name in _FILES]
-            partial = [path for name in _FILES for path in self.folder.glob(f".{name}.*.partial")]
-            for path in stale + partial:
-                path.unlink(missing_ok=True)
+            if self.folder != self.out and not self._resumed:
+                shutil.rmtree(self.folder, ignore_errors=True)
+            for name in _FILES:
+                for partial in self.folder.glob(f".{name}.*.partial"):
+                    partial.unlink()
             write_text(self.folder / RECIPE, self._toml)
-            self.saved = True
         if self.agent.fitted:
             self.agent.save(self.folder / AGENT)
-        if self._dataset is None:
+        if self.steps is not None:
             self.agent.save_checkpoint(self.folder / CHECKPOINT)
-        ended = time.monotonic()
+        self.saved, ended = True, time.monotonic()
         self._due = ended + max(_CHECKPOINT_SECONDS, _WORK_PER_CHECKPOINT * (ended - began))
 
-    def _draw(self) -> None:
-        from sparse_lspi.experiments.report.drawing import LEARNING_AXES, draw_curve
 
-        points, labels = learning_curve(self.agent), LEARNING_AXES
-        if self._dataset is not None:
-            points = [[i + 1, solve.changed] for i, solve in enumerate(self.agent.history)]
-            labels = "Policy iteration", "Share of greedy actions that changed"
-        draw_curve(self.folder / CURVE, self.name, points, *labels)
+def learning_curve(agent: LSPI, tested: float) -> list[list[float]]:
+    """Steps and the greedy policy's return: where a round measured it, and as `tested` at last."""
+    known = {r.steps: r.greedy_return for r in agent.rounds if not math.isnan(r.greedy_return)}
+    return [[steps, value] for steps, value in (known | {agent.steps: tested}).items()]
 
 
-def learning_curve(agent: LSPI) -> list[list[float]]:
-    """Steps and mean return, for the rounds in which an episode ended."""
-    return [[r.steps, r.mean_return] for r in agent.rounds if not math.isnan(r.mean_return)]
+@contextmanager
+def run_folder(out: Path | None, settings: Settings) -> Iterator[Path]:
+    """`out`, locked; or else a new folder in `runs`, named after the environment or data set."""
+    name = short_name(settings.get("env") or settings.get("data")).rpartition("/")[2]
+    stem = re.sub(r"[^\w.-]+", "-", name)
+    with ExitStack() as stack:
+        if out is not None:
+            stack.enter_context(locked(out))
+        else:
+            for number in itertools.count(1):
+                with suppress(FileExistsError):
+                    stack.enter_context(
+                        locked(out := Path("runs", f"{stem}-{number}"), exist_ok=False)
+                    )
+                    break
+        assert out is not None
+        yield out
 
 
-def _continued(given: Table, recipe: Path) -> Table:
+def _working_folder(out: Path, resume: bool, overwrite: bool) -> Path:
+    present = {name for name in _FILES if (out / name).exists()}
+    if not present & {AGENT, CHECKPOINT} and is_users_own(out / RECIPE):
+        raise FileExistsError(f"a run would replace your own {out / RECIPE}; choose another --out")
+    if present and overwrite:
+        return out / REPLACEMENT
+    if present and not (resume and RECIPE in present):
+        advice = f"it has no {RECIPE} to resume from, so add" if resume else "add --resume or"
+        raise FileExistsError(
+            f"{out} already holds a run; {advice} --overwrite, or choose another --out"
+        )
+    return out
+
+
+def _continued(given: Settings, recipe: Path) -> Settings:
     """The stored recipe, which what the user gives now may only confirm, or extend in steps."""
-    stored, given = read_table(recipe), with_files(given, Path.resolve)
+    stored, given = read_settings(recipe), absolute(given)
     for key in given.keys() - {"steps"}:
         if given[key] != stored.get(key):
             raise ValueError(
                 f"cannot resume with {key} = {given[key]!r}: {recipe} has {stored.get(key)!r}"
             )
-    for key in ("env", "features", "evaluator"):
-        if key not in given and _names_code(stored.get(key)):
+    for key in {"env", "features", "evaluator"} - given.keys():
+        if any(isinstance(part, str) and needs_import(part) for part in walk(stored.get(key))):
             raise ValueError(
                 f"the {key} of this run is your own code, which runs only if you name it; "
                 f"repeat the first command with --resume, or add --recipe {recipe}"
@@ -152,31 +175,13 @@ def _continued(given: Table, recipe: Path) -> Table:
     return {**stored, **given}
 
 
-def _names_code(value: Any) -> bool:
-    if isinstance(value, dict):
-        return any(map(_names_code, value.values()))
-    if isinstance(value, list):
-        return any(map(_names_code, value))
-    return isinstance(value, str) and needs_import(value)
-
-
 def _restored(recipe: Recipe, folder: Path) -> LSPI:
     if not (folder / CHECKPOINT).exists():
         if (folder / CURVE).exists():  # It is written last, so the checkpoint has been deleted.
             raise ValueError(f"{folder} has no {CHECKPOINT} to resume from; use --overwrite")
         return recipe.agent()
-    assert recipe.env is not None
+    assert isinstance(recipe.env, str)
     env = make_env(recipe.env, **recipe.env_kwargs)
     agent = LSPI.load(folder / CHECKPOINT, env, recipe.features, recipe.evaluator)
     agent.env_source, agent.env_kwargs = recipe.env, recipe.env_kwargs
     return agent
-
-
-def _new_folder(name: str) -> Path:
-    stem = re.sub(r"[^\w.-]+", "-", name.rpartition("/")[2])
-    Path("runs").mkdir(exist_ok=True)
-    for number in itertools.count(1):
-        with suppress(FileExistsError):
-            (folder := Path("runs", f"{stem}-{number}")).mkdir()
-            break
-    return folder

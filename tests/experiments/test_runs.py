@@ -1,6 +1,6 @@
 """Single runs of a study, in this process."""
 
-from dataclasses import dataclass, field
+from collections import Counter
 
 import gymnasium
 import numpy as np
@@ -9,20 +9,19 @@ import pytest
 from sparse_lspi import Transitions, collect
 from sparse_lspi.data.datasets import Dataset, write_dataset
 from sparse_lspi.evaluators import L1PBR, LSTD
-from sparse_lspi.experiments.recipes.validation import build
 from sparse_lspi.experiments.study.episodes import discounted_returns
 from sparse_lspi.experiments.study.plan import plan
-from sparse_lspi.experiments.study.trial import Trial
+from sparse_lspi.features import RBF, Fourier
 
 CHAIN = "sparse_lspi/ChainWalk4-v0"
 
 
-def trials(**table):
-    return [build(Trial, run.table) for run in plan({"seeds": 1, **table})[1]]
+def runs(**table):
+    return [run for _, run in plan({"seeds": 1, **table})[1]]
 
 
 def measure(**table):
-    return [trial.run(*trial.material()) for trial in trials(**table)]
+    return [run.measure() for run in runs(**table)]
 
 
 def without_model(**kwargs):
@@ -61,18 +60,18 @@ def test_on_a_fixed_batch_every_evaluator_is_given_the_same_system():
 
 def test_sweeps_multiply_and_an_evaluator_without_a_penalty_runs_once():
     sweeps = {"steps": [100, 200], "noise": [0, 3], "penalties": ["auto", 0.5], "seeds": 2}
-    found = trials(env="CartPole-v1", evaluators=["l1-pbr", "lstd"], episodes=1, **sweeps)
+    found = runs(env="CartPole-v1", evaluators=["l1-pbr", "lstd"], episodes=1, **sweeps)
     assert len(found) == 2 * 2 * 2 * (2 + 1)
     last = found[-2]
-    result = last.run(*last.material())
+    result = last.measure()
     assert (result["penalty_used"], result["steps_used"]) == (0.5, 200)
-    assert last.agent().problem.observation_space.shape == (7,)
+    assert last.recipe.agent().problem.observation_space.shape == (7,)
 
 
 def test_each_problem_may_have_its_own_settings():
     own = {"env": CHAIN, "name": "other", "evaluators": "omp-td", "steps": 7}
-    runs = plan({"envs": [CHAIN, own], "evaluators": "lstd", "steps": 5, "seeds": 1})[1]
-    labels = [(run.blank.problem, run.blank.evaluator, run.table["steps"]) for run in runs]
+    planned = plan({"envs": [CHAIN, own], "evaluators": "lstd", "steps": 5, "seeds": 1})[1]
+    labels = [(result.problem, result.evaluator, run.recipe.steps) for result, run in planned]
     assert labels == [(CHAIN, "lstd", 5), ("other", "omp-td", 7)]
 
 
@@ -87,7 +86,7 @@ def test_prediction_error_vanishes_against_exact_values():
 def test_monte_carlo_returns_average_to_the_exact_values():
     common = {"evaluators": "lstd", "question": "prediction", "gamma": 0.5, "steps": 10}
     common |= {"policy": lambda state: int(state < 2), "max_steps": 20, "episodes": 200}
-    exact, played = (trials(env=env, **common)[0].material()[1] for env in (CHAIN, without_model))
+    exact, played = (runs(env=env, **common)[0].material()[1] for env in (CHAIN, without_model))
     assert "returns" in played.measure
     for state in range(4):
         means = [t.values[t.observations.ravel() == state].mean() for t in (exact, played)]
@@ -124,26 +123,12 @@ def test_a_data_set_is_tested_in_its_environment_or_on_its_own_held_out_episodes
     assert fitted["score"] < 3 < flat["score"]
 
 
-def test_a_runs_key_follows_the_users_code_and_values(tmp_path):
-    def key(**table):
-        return plan({"env": CHAIN, "seeds": 1, **table})[1][0].key
-
-    def own(size):
-        @dataclass
-        class Own:
-            inner: object = field(default_factory=lambda: np.arange(2000) == size)
-
-            def solve(self, system, start=None): ...
-
-        return Own()
-
-    assert key(evaluators=own(900)) == key(evaluators=own(900)) != key(evaluators=own(901))
-    assert key(time_limit=5, seeds=3) == key() != key(gamma=0.5)
-    (tmp_path / "mine.py").write_text("from lspi_test_part import LSTD")
-    keys = set()
-    for comment in ("", "# edited"):
-        (tmp_path / "lspi_test_part.py").write_text(
-            f"from sparse_lspi.evaluators import LSTD{comment}"
-        )
-        keys.add(key(evaluators=f"{tmp_path / 'mine.py'}:LSTD"))
-    assert len(keys) == 2
+def test_bases_multiply_the_evaluators_and_a_baseline_runs_once_a_seed():
+    sweeps = {"features": ["rbf", {"kind": "fourier", "order": 1}], "steps": [5, 7], "seeds": 2}
+    planned = plan({"env": "CartPole-v1", "evaluators": "lstd", "baselines": "random", **sweeps})[1]
+    assert Counter(result.evaluator for result, _ in planned) == {
+        "lstd + rbf": 4,
+        "lstd + fourier(order=1)": 4,
+        "random": 2,
+    }
+    assert [run.recipe.features for _, run in planned[:2]] == [RBF(), Fourier(1)]

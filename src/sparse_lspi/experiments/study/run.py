@@ -1,0 +1,252 @@
+"""One run of a comparison: one evaluator or baseline on one problem with one seed.
+
+Transitions, features and test episodes depend on the seed alone, never on the evaluator.
+"""
+
+import time
+import warnings
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from sparse_lspi.agent.evaluation import evaluate
+from sparse_lspi.agent.iteration import Solve
+from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.data.environments import AnyEnv
+from sparse_lspi.data.interface import open_env, spawn_seeds
+from sparse_lspi.data.policies import Policy
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.evaluators.catalogue import EVALUATORS
+from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
+from sparse_lspi.experiments.paths import layers, named_path
+from sparse_lspi.experiments.playing import RANDOM, policy_in, record
+from sparse_lspi.experiments.recipes.recipe import Recipe
+from sparse_lspi.experiments.study.episodes import LoggedPolicy, split_episodes
+from sparse_lspi.experiments.study.results import RETURN
+from sparse_lspi.experiments.study.truth import Truth, logged_truth, policy_truth
+from sparse_lspi.experiments.training.run import learning_curve
+from sparse_lspi.offline.value import estimate_value
+from sparse_lspi.solvers.operators import Vector
+
+Measured: TypeAlias = dict[str, Any]
+"""Fields of a `Result`."""
+Material: TypeAlias = tuple[Transitions | None, Any]
+"""What the runs of one seed share: a fixed batch, and the `Truth` to predict."""
+
+_HELD_OUT = 0.2
+_NAMES_KEPT = 10
+_COLLECTING, _TESTING, _ACTING = range(3)
+_last_material: dict[str, Material] = {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditions:
+    """What a comparison adds to a recipe: where transitions come from, and how a run is tested."""
+
+    question: Literal["control", "prediction"] = "control"
+    batch: bool = False
+    policy: Any = None
+    exploration: float = 0.2
+    episodes: int = 100
+    max_steps: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.episodes < 1 or (self.max_steps is not None and self.max_steps < 1):
+            raise ValueError("episodes and max_steps must be at least 1")
+        if not 0 <= self.exploration <= 1:
+            raise ValueError(f"exploration must lie between 0 and 1, not {self.exploration}")
+
+
+@dataclass(frozen=True)
+class Run:
+    """Trains the recipe's agent, or else takes the `baseline` policy, and scores it."""
+
+    recipe: Recipe
+    conditions: Conditions
+    baseline: Any = None
+    trace_path: bool = False
+
+    def check(self) -> int:
+        """Refuse settings that no run could use. Gives the sample count to use if none is set."""
+        recipe, conditions = self.recipe, self.conditions
+        if recipe.env is None and not self._predicts_the_log:
+            raise ValueError(
+                "the data set names no registered environment to test in; name one as well, or "
+                "predict the logged returns with --question prediction and no --policy"
+            )
+        collects = conditions.batch and recipe.data is None
+        if conditions.policy is not None and conditions.question == "control" and not collects:
+            raise ValueError("a policy applies only with --batch or --question prediction")
+        if self.baseline is not None and conditions.question != "control":
+            raise ValueError("baselines are policies to play, so they need --question control")
+        agent = recipe.agent()
+        for policy in (conditions.policy, self.baseline):
+            if policy is not None:
+                self._player(policy, _ACTING)
+        if recipe.dataset is None:
+            return agent.default_steps
+        size = len(recipe.dataset.transitions)
+        usable = int(size * (1 - _HELD_OUT)) if self._predicts_the_log else size
+        if (recipe.steps or 1) > usable:
+            raise ValueError(f"the data set has only {usable:,} transitions to fit on")
+        return usable
+
+    def measure(self, shared_key: str = "") -> Measured:
+        """Carries the run out. Runs in a row with one `shared_key` prepare their material once."""
+        with warnings.catch_warnings(record=True) as caught:
+            if not shared_key or shared_key not in _last_material:
+                _last_material.clear()
+                _last_material[shared_key] = self.material()
+            found = self._score(*_last_material[shared_key])
+        notes = [
+            found.get("note", ""),
+            *(str(w.message) for w in caught if w.category is UserWarning),
+        ]
+        return found | {"note": " ".join(dict.fromkeys(notes)).strip()}
+
+    def material(self) -> Material:
+        recipe, conditions, seed = self.recipe, self.conditions, self._seed(_COLLECTING)
+        assert recipe.steps is not None
+        if recipe.dataset is not None:
+            rng = np.random.default_rng(seed)
+            batch, rest = split_episodes(recipe.dataset.transitions, recipe.steps, rng)
+            if self._predicts_the_log:
+                return LoggedPolicy(batch, rng).followed(), logged_truth(rest, recipe.gamma, rng)
+        elif self.baseline is None and (conditions.batch or conditions.question == "prediction"):
+            share = 0.0 if conditions.policy in (None, RANDOM) else conditions.exploration
+            batch = record(*self._player(conditions.policy, _COLLECTING), recipe.steps, share, seed)
+        else:
+            return None, None
+        if conditions.question == "control":
+            return batch, None
+        return batch, policy_truth(
+            self._player(conditions.policy, _TESTING)[0],
+            lambda **more: open_env(self._env, **recipe.env_kwargs | more),
+            recipe.agent().problem,
+            conditions.episodes,
+            conditions.max_steps,
+            self._seed(_TESTING),
+        )
+
+    def _score(self, batch: Transitions | None, truth: Any) -> Measured:
+        if self.baseline is not None:
+            return self._test(*self._player(self.baseline, _ACTING))
+        agent = self.recipe.agent()
+        _warm_up(layers(agent.problem.evaluator)[-1].__class__)
+        if batch is None:
+            return self._control(agent, None)
+        found = self._control(agent, batch) if truth is None else self._predict(agent, batch, truth)
+        return found | {"steps_used": len(batch), "batch": _checksum(batch)}
+
+    def _control(self, agent: LSPI, batch: Transitions | None) -> Measured:
+        began = time.process_time()
+        agent.learn(self.recipe.steps) if batch is None else agent.fit(batch)
+        seconds, test = time.process_time() - began, self._test(agent, agent.env)
+        return {
+            **_summary(agent.history, [kept.name for kept in agent.selected_features()], seconds),
+            **test,
+            **self._path(agent.problem.evaluator, agent.system),
+            "steps_used": agent.steps,
+            "curve": learning_curve(agent, test["score"]) if batch is None else [],
+        }
+
+    def _test(self, policy: Policy, env: AnyEnv) -> Measured:
+        conditions = self.conditions
+        test = evaluate(
+            policy, env, conditions.episodes, self._seed(_TESTING), conditions.max_steps
+        )
+        return _scored(test.mean, RETURN) | {"capped_episodes": test.capped}
+
+    def _predict(self, agent: LSPI, batch: Transitions, truth: Truth) -> Measured:
+        problem, data = agent.problem, self.recipe.dataset
+        policy: Policy
+        if self._predicts_the_log and data is not None:
+            policy = LoggedPolicy(data.transitions, np.random.default_rng(self._seed(_ACTING)))
+        else:
+            policy = self._player(self.conditions.policy, _ACTING)[0]
+        witness, spaces = (
+            _Witness(problem.evaluator),
+            (problem.observation_space, problem.action_space),
+        )
+        settings: dict[str, Any] = self.recipe.learning() | {"evaluator": witness}
+        began = time.process_time()
+        estimate = estimate_value(policy, batch, *spaces, starts=0, **settings)
+        seconds = time.process_time() - began
+        order = np.argsort(-np.abs(witness.weights), kind="stable")
+        kept = [witness.system.names[j] for j in order[: np.count_nonzero(witness.weights)]]
+        return {
+            **_summary([estimate.solve], kept, seconds),
+            **_scored(truth.error(estimate.q, problem.actions), truth.measure),
+            **self._path(problem.evaluator, lambda: witness.system),
+        }
+
+    def _path(self, evaluator: Evaluator, system: Any) -> Measured:
+        path = named_path(evaluator, system) if self.trace_path else None
+        return {"path_penalties": path.penalties, "path_weights": path.weights} if path else {}
+
+    def _player(self, policy: Any, purpose: int) -> tuple[Policy, AnyEnv]:
+        recipe, policy = self.recipe, RANDOM if policy is None else policy
+        return policy_in(policy, self._env, recipe.env_kwargs, self._seed(purpose), recipe.features)
+
+    def _seed(self, purpose: int) -> int:
+        return spawn_seeds(self.recipe.seed, 3)[purpose]
+
+    @property
+    def _env(self) -> Any:
+        return self.recipe.env
+
+    @property
+    def _predicts_the_log(self) -> bool:
+        predicts = self.conditions.question == "prediction" and self.conditions.policy is None
+        return predicts and self.recipe.data is not None
+
+
+class _Witness:
+    """An evaluator that remembers its last system and answer."""
+
+    def __init__(self, inner: Evaluator) -> None:
+        self.inner = inner
+
+    def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
+        estimate = self.inner.solve(system, start)
+        self.system, self.weights = system, np.asarray(estimate.weights)
+        return estimate
+
+
+@cache
+def _warm_up(kind: type) -> None:
+    """Loads a named evaluator's libraries and kernels, which its first run would be timed for."""
+    if kind in EVALUATORS.values():
+        phi, next_phi = np.random.default_rng(0).normal(size=(2, 40, 4))
+        kind().solve(BellmanSystem.from_features(phi, next_phi, phi[:, 0] + next_phi[:, 1], 0.5))
+
+
+def _scored(score: float, measure: str) -> Measured:
+    if not np.isfinite(score):
+        raise ValueError(f"the {measure} is {score}")
+    return {"score": score, "measure": measure}
+
+
+def _summary(history: Sequence[Solve], kept: list[str], seconds: float) -> Measured:
+    notes = [solve.note for solve in history if not solve.converged]
+    return {
+        "features_kept": len(kept),
+        "selected": list(dict.fromkeys(kept))[:_NAMES_KEPT],
+        "iterations": len(history),
+        "unconverged": len(notes),
+        "note": notes[-1] if notes else "",
+        "penalty_used": None if history[-1].penalty is None else float(history[-1].penalty),
+        "fit_seconds": seconds,
+    }
+
+
+def _checksum(batch: Transitions) -> str:
+    total = 0
+    for array in (batch.observations, batch.actions, batch.rewards, batch.next_observations):
+        total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return f"crc-{total:08x}"
