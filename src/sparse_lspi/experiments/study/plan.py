@@ -63,21 +63,19 @@ KEYS = {part.name: kind for kind in (Recipe, Conditions, Study) for part in fiel
 
 def plan(settings: Settings) -> tuple[Study, list[tuple[Result, Run]]]:
     """The study, and each run with its result's labels. Any mistake is found here, not in a run."""
-    whole, runs, names = _part(Study, settings), list[tuple[Result, Run]](), []
+    whole, names = _part(Study, settings), []
+    runs: list[tuple[Result, Run]] = []
     for entry in whole.envs or [Settings()]:
         own = entry if isinstance(entry, Mapping) else {"env": entry}
         require_known(own, sorted(KEYS.keys() - _SAME_FOR_ALL_PROBLEMS), "envs.")
-        study, recipe, conditions = (
-            _part(k, {**settings, **own}) for k in (Study, Recipe, Conditions)
-        )
+        given = {**settings, **own}
+        study, recipe = _part(Study, given), _part(Recipe, given)
         names.append(study.name or short_name(recipe.env if recipe.data is None else recipe.data))
         _require_distinct("problems", names)
-        base = Run(
-            _with_data(recipe, study), replace(conditions, policy=as_source(conditions.policy))
-        )
-        runs += itertools.islice(_runs(names[-1], study, base), _MOST_RUNS + 1)
-        if len(runs) > _MOST_RUNS:
-            raise ValueError(f"this study goes past the limit of {_MOST_RUNS:,} runs")
+        for run in _runs(names[-1], study, _with_data(recipe, study), _part(Conditions, given)):
+            runs.append(run)
+            if max(len(runs), study.seeds) > _MOST_RUNS:
+                raise ValueError(f"this study goes past the limit of {_MOST_RUNS:,} runs")
     return whole, runs
 
 
@@ -86,48 +84,42 @@ def _part(kind: Any, settings: Settings) -> Any:
     return build(kind, {key: value for key, value in settings.items() if KEYS[key] is kind})
 
 
-def _runs(problem: str, study: Study, base: Run) -> Iterator[tuple[Result, Run]]:
-    if study.seeds > _MOST_RUNS:
-        raise ValueError(f"this study goes past the limit of {_MOST_RUNS:,} runs")
-    evaluators = [*study.evaluators]
-    if study.evaluator is not None and study.evaluator not in evaluators:
-        evaluators.insert(0, study.evaluator)
-    bases = [
-        (name, convert(Basis | None, e, "features")) for name, e in map(_named, study.features)
-    ]
-    learners = [
-        (
-            f"{name} + {basis_name}" if len(bases) > 1 else name,
-            convert(Evaluator, entry, "evaluator"),
-            basis,
-        )
-        for name, entry in map(_named, evaluators)
-        for basis_name, basis in bases
-    ]
+def _runs(
+    problem: str, study: Study, base: Recipe, conditions: Conditions
+) -> Iterator[tuple[Result, Run]]:
+    learners, seeds = _learners(study), range(study.seed, study.seed + study.seeds)
     baselines = [(name, as_source(entry)) for name, entry in map(_named, study.baselines)]
-    _require_distinct("evaluators or baselines", [entry[0] for entry in (*learners, *baselines)])
-    entrants = [
-        (name, penalty, {"evaluator": tuned, "features": basis})
-        for name, evaluator, basis in learners
-        for penalty, tuned in _penalised(evaluator, study.penalties).items()
-    ]
+    _require_distinct("evaluators or baselines", [each[0] for each in (*learners, *baselines)])
+    base = replace(base, features=learners[0][2], steps=max(study.steps, default=None))
     for noise in dict.fromkeys(study.noise):
-        kwargs = base.recipe.env_kwargs | ({"noise_dimensions": noise} if noise else {})
-        most = max(study.steps, default=None)
-        recipe = replace(
-            base.recipe, env_kwargs=kwargs, features=bases[0][1], seed=study.seed, steps=most
-        )
-        for baseline in [policy for _, policy in baselines] or [None]:
-            default = Run(recipe, base.conditions, baseline).check()
-        seeds = range(study.seed, study.seed + study.seeds)
-        for steps, seed in itertools.product(dict.fromkeys(study.steps or [default]), seeds):
-            for name, penalty, own in entrants:
-                trained = replace(recipe, steps=steps, seed=seed, **own)
-                run = Run(trained, base.conditions, trace_path=seed == study.seed)
-                yield Result(problem, name, seed, steps, noise, penalty), run
+        kwargs = base.env_kwargs | ({"noise_dimensions": noise} if noise else {})
+        recipe = replace(base, env_kwargs=kwargs, seed=study.seed)
+        default = Run(recipe, conditions).check([policy for _, policy in baselines])
+        for steps in dict.fromkeys(study.steps or [default]):
+            for seed in seeds:
+                for name, evaluator, basis in learners:
+                    for penalty, tuned in _penalised(evaluator, study.penalties).items():
+                        own = replace(
+                            recipe, steps=steps, seed=seed, evaluator=tuned, features=basis
+                        )
+                        run = Run(own, conditions, trace_path=seed == study.seed)
+                        yield Result(problem, name, seed, steps, noise, penalty), run
         for seed, (name, policy) in itertools.product(seeds, baselines):
-            run = Run(replace(recipe, steps=default, seed=seed), base.conditions, policy)
+            run = Run(replace(recipe, steps=default, seed=seed), conditions, policy)
             yield Result(problem, name, seed, None, noise, None, baseline=True), run
+
+
+def _learners(study: Study) -> list[tuple[str, Evaluator, Basis | None]]:
+    """Each evaluator on each basis, with a label that names the basis if there are several."""
+    given, found = study.evaluators, []
+    if study.evaluator is not None and study.evaluator not in given:
+        given = (study.evaluator, *given)
+    for name, entry in map(_named, given):
+        evaluator = convert(Evaluator, entry, "evaluator")
+        for basis_name, basis in map(_named, study.features):
+            label = f"{name} + {basis_name}" if len(study.features) > 1 else name
+            found.append((label, evaluator, convert(Basis | None, basis, "features")))
+    return found
 
 
 def _with_data(recipe: Recipe, study: Study) -> Recipe:
@@ -152,12 +144,9 @@ def _named(entry: Any) -> tuple[str, Any]:
 
 
 def _penalised(evaluator: Any, penalties: Sequence[Any]) -> dict[float | None, Any]:
-    """The evaluator at each penalty; or as it is, if it has no penalty to set."""
-    tuned = {
-        None if p == "auto" else p: evaluator if p == "auto" else _with_penalty(evaluator, p)
-        for p in penalties
-    }
-    return {p: each for p, each in tuned.items() if each is not None} or {None: evaluator}
+    """The evaluator at each penalty, with None for its own; or as it is, if it has none to set."""
+    tuned = {p: each for p in penalties if p != "auto" and (each := _with_penalty(evaluator, p))}
+    return tuned if tuned and "auto" not in penalties else {None: evaluator, **tuned}
 
 
 def _with_penalty(evaluator: Any, penalty: float) -> Any:

@@ -24,7 +24,7 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import EVALUATORS
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.experiments.paths import layers, named_path
-from sparse_lspi.experiments.playing import RANDOM, policy_in, record
+from sparse_lspi.experiments.playing import RANDOM, as_source, policy_in, record
 from sparse_lspi.experiments.recipes.recipe import Recipe
 from sparse_lspi.experiments.study.episodes import LoggedPolicy, split_episodes
 from sparse_lspi.experiments.study.results import RETURN
@@ -56,6 +56,7 @@ class Conditions:
     max_steps: int | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "policy", as_source(self.policy))
         if self.episodes < 1 or (self.max_steps is not None and self.max_steps < 1):
             raise ValueError("episodes and max_steps must be at least 1")
         if not 0 <= self.exploration <= 1:
@@ -71,7 +72,7 @@ class Run:
     baseline: Any = None
     trace_path: bool = False
 
-    def check(self) -> int:
+    def check(self, baselines: Sequence[Any]) -> int:
         """Refuse settings that no run could use. Gives the sample count to use if none is set."""
         recipe, conditions = self.recipe, self.conditions
         if recipe.env is None and not self._predicts_the_log:
@@ -82,12 +83,11 @@ class Run:
         collects = conditions.batch and recipe.data is None
         if conditions.policy is not None and conditions.question == "control" and not collects:
             raise ValueError("a policy applies only with --batch or --question prediction")
-        if self.baseline is not None and conditions.question != "control":
+        if baselines and conditions.question != "control":
             raise ValueError("baselines are policies to play, so they need --question control")
         agent = recipe.agent()
-        for policy in (conditions.policy, self.baseline):
-            if policy is not None:
-                self._player(policy, _ACTING)
+        for policy in filter(None, [conditions.policy, *baselines]):
+            self._player(policy, _ACTING)
         if recipe.dataset is None:
             return agent.default_steps
         size = len(recipe.dataset.transitions)
