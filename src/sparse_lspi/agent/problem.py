@@ -117,8 +117,8 @@ class Problem:
                     f"{name} has {masks.shape[1]} columns for {self.actions.size} actions"
                 )
 
-    def place_features(self, batches: Sequence[Transitions]) -> Layout:
-        """Fit the basis to a sample of these transitions."""
+    def place_features(self, batches: Sequence[Transitions], to_come: int = 0) -> Layout:
+        """Fit the basis to a sample of these transitions, which `to_come` more will join."""
         rng, total = self.rng(0), sum(map(len, batches))
         most = min(_SAMPLE_ROWS, max(1000, _SAMPLE_NUMBERS // self.coordinates.width))
         share = (1 if isinstance(self.features, Identity) else most) / total  # It places nothing.
@@ -128,7 +128,9 @@ class Problem:
                 for b in batches
             ]
         batch = Transitions.concatenate(batches)
-        sample = Sample(self.coordinates, self._rows(batch, rng), rng, self.actions, batch)
+        sample = Sample(
+            self.coordinates, self._rows(batch, rng), rng, self.actions, batch, total + to_come
+        )
         with one_thread():
             features = self.features.fit(sample)
         if not isinstance(features, FeatureMap):

@@ -1,30 +1,26 @@
 """The default basis, chosen from the observation space and the data."""
 
-import math
 from dataclasses import dataclass
 
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.dictionary import Dictionary
-from sparse_lspi.features.tabular import Tabular
+from sparse_lspi.features.tabular import Tabular, suits_table
 from sparse_lspi.limits import require_memory
 
-_MOST_STATES = 5000
 _LEAST_BUMPS = 40
 _USUAL_ROWS = 30_000
 
 
 @dataclass(frozen=True)
 class Automatic:
-    """`Dictionary` for one row per action, `Tabular` for few or numbered states, else `Bumps`."""
+    """`Dictionary` for one row per action, `Tabular` where it suits, else `Bumps`."""
 
     def fit(self, sample: Sample) -> FeatureMap:
         coordinates = sample.coordinates
         if coordinates.action_rows:
             return Dictionary().fit(sample)
-        if coordinates.levels.all() and (
-            coordinates.size == 1 or math.prod(coordinates.levels.tolist()) <= _MOST_STATES
-        ):
+        if suits_table(sample):
             return Tabular().fit(sample)
         d, actions = coordinates.size, 1 if sample.actions is None else sample.actions.size
         # Judged on a usual run, so that the refusal does not come hours into one.

@@ -18,7 +18,8 @@ class Sample:
     """What a basis may look at to place its features.
 
     `x` has one flat observation a row, as floats; for `ActionRows`, one legal action's row, in the
-    space's own dtype. `batch` holds the transitions that `x` was drawn from.
+    space's own dtype. `batch` holds the transitions that `x` was drawn from. `budget` is how
+    many the agent will have in all, counting those that it has yet to collect.
     """
 
     coordinates: Coordinates
@@ -26,6 +27,7 @@ class Sample:
     rng: np.random.Generator
     actions: Actions | None = None
     batch: Transitions | None = None
+    budget: int = 0
 
 
 class FeatureMap(ABC):
