@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from sparse_lspi.solvers.linear.dominant import solve_dominant
 from sparse_lspi.solvers.linear.solve import solve_linear
 from sparse_lspi.solvers.operators import Explicit, Product
 
@@ -41,3 +42,13 @@ def test_unknowns_in_very_different_units_are_not_taken_for_singular():
     a, x, units = np.eye(5) + 0.1 * rng.normal(size=(5, 5)), np.ones(5), np.logspace(-6, 6, 5)
     found = solve_linear(Explicit(units[:, None] * a * units), units * (a @ x))
     np.testing.assert_allclose(found.x * units, x)
+
+
+@pytest.mark.parametrize("successors", [1, 5])
+def test_a_dominant_system_is_solved_and_no_other(successors):
+    rng, n = np.random.default_rng(0), 600
+    places = np.repeat(np.arange(n), successors), rng.integers(n, size=n * successors)
+    moves = sparse.csr_array((np.full(n * successors, 1 / successors), places), (n, n))
+    b, matrix = rng.normal(size=n), sparse.eye_array(n) - 0.999 * moves
+    np.testing.assert_allclose(solve_dominant(matrix, b), np.linalg.solve(matrix.toarray(), b))
+    assert solve_dominant(sparse.eye_array(n) - moves, b) is None

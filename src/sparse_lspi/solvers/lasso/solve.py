@@ -10,6 +10,7 @@ from sparse_lspi.solvers.lasso.dense_descent import DenseDescent
 from sparse_lspi.solvers.lasso.elastic_net import ElasticNet
 from sparse_lspi.solvers.lasso.gram import Gram
 from sparse_lspi.solvers.lasso.sparse_descent import SparseDescent
+from sparse_lspi.solvers.linear.dominant import solve_dominant
 from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Vector
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEGLIGIBLE_GAP, Solution, unbalanced
 from sparse_lspi.solvers.threads import threads_for
@@ -34,21 +35,25 @@ def solve_lasso(
 
 
 def _descend(problem: LeastSquares, net: ElasticNet, start: Vector | None) -> Solution:
-    gram = Gram.of(problem)
+    gram, enough = Gram.of(problem), NEGLIGIBLE_GAP
     x = np.where(np.isfinite(net.l1), 0.0 if start is None else start, 0.0)
+    if gram.is_sparse and not (net.l1[np.isfinite(net.l1)].any() or net.l2.any()):
+        solved = solve_dominant(problem.design.whole(), problem.target)  # As for a table.
+        if solved is not None and not solved[np.isinf(net.l1)].any():
+            x, enough = solved, ACCEPTED_GAP / 100
     descent: DenseDescent | SparseDescent | None = None
     steps, best, waited = 0, np.inf, 0
     while True:
+        pull = problem.design.apply_transposed(gram.residual(x)) - net.l2 * x
+        gap = float(np.max(np.abs(unbalanced(x, pull, net.l1)) / net.units))
+        best, waited = (gap, 0) if gap < best / 2 else (best, waited + 1)
+        stalled = waited >= _PATIENCE and gap <= ACCEPTED_GAP / 100
+        if gap <= enough or stalled or steps == MAX_STEPS:
+            return Solution(x, gap, steps, f"the lasso was not solved in {steps} passes")
         held = np.count_nonzero((x != 0) | (net.l1 == 0))
         large = gram.is_sparse and held > max(SPARSE_FROM, len(x) // 12)
         if large and not isinstance(descent, SparseDescent):
             descent = SparseDescent(net, problem)
         descent = descent or DenseDescent(net, gram, x)
-        pull = problem.design.apply_transposed(gram.residual(x)) - net.l2 * x
-        gap = float(np.max(np.abs(unbalanced(x, pull, net.l1)) / net.units))
-        best, waited = (gap, 0) if gap < best / 2 else (best, waited + 1)
-        stalled = waited >= _PATIENCE and gap <= ACCEPTED_GAP / 100
-        if gap <= NEGLIGIBLE_GAP or stalled or steps == MAX_STEPS:
-            return Solution(x, gap, steps, f"the lasso was not solved in {steps} passes")
         descent.improve(x, pull)
         steps += 1

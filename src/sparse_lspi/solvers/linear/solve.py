@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
+from sparse_lspi.solvers.linear.dominant import solve_dominant
 from sparse_lspi.solvers.operators import SPARSE_FROM, Matrix, Operator, Product, Vector, dense
 from sparse_lspi.solvers.solution import SINGULAR, Solution
 
@@ -51,6 +52,8 @@ def _solve_sparse(matrix: Matrix, b: Vector) -> Vector:
     """
     from scipy.sparse.linalg import splu
 
+    if (x := solve_dominant(matrix, b)) is not None:
+        return x
     size = len(b)
     damping = 1e-9 * (abs(matrix).max() or 1.0) * sparse.eye_array(size)
     factor = splu(sparse.block_array([[damping, matrix], [matrix.T, -damping]], format="csc"))
