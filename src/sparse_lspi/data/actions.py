@@ -1,19 +1,24 @@
-"""An action space as a numbered list of actions."""
+"""An action space as a numbered list of actions, and the choice between that and components."""
 
 import itertools
 import math
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.masks import legal_actions, read_mask, require_legal, stack_flags
 from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.envs.labelled import Labels
 from sparse_lspi.limits import as_count
 
-MOST_ACTIONS = 1024
-MOST_BOX_DIMENSIONS = 4
+MOST_ACTIONS = 8192
+FEW_ACTIONS = 64
+"""Up to this many joint actions of a MultiDiscrete or MultiBinary space are listed by default."""
 GRID = 3
-"""Default points per dimension of a `Box` action: both ends and the middle."""
+"""Points per dimension of a `Box` action that has to be listed: both ends and the middle."""
 
 
 class JointMask(np.ndarray[Any, np.dtype[np.bool_]]):
@@ -25,94 +30,157 @@ class JointMask(np.ndarray[Any, np.dtype[np.bool_]]):
 
 
 class Actions:
-    """Numbers the actions of a Discrete, a small MultiDiscrete, or a `Box` on a grid, from 0."""
+    """Numbers the actions of a `space` from 0; those of a `Box` on `grid` points a dimension.
 
-    def __init__(self, space: Space, grid: int = GRID) -> None:
-        self.space, self.grid = space, grid
-        self._axes = _axes(space, grid)
-        points = np.array(list(itertools.product(*self._axes)), dtype=space.dtype)
-        self.table: Array = points.reshape(len(points), *(space.shape or ()))
-        self.size = len(self.table)
+    A choice is an action's number. `table` lists the actions, and `size` counts them.
+
+    >>> actions = Actions(spaces.Box(-2, 2, (1,)), grid=5)
+    >>> actions.action(3).tolist(), actions.indices(np.array([[0.9]])).tolist()
+    ([1.0], [3])
+    """
+
+    def __init__(self, space: Space, grid: int | None = None) -> None:
+        self.space, self.grid = space, GRID if grid is None else grid
+        self._parts = FactoredActions(space)
+        self._axes = _axes(self._parts, self.grid)
+        if isinstance(space, Labels):
+            self.table: Array = _label_table(space)
+        else:
+            points = np.array(list(itertools.product(*self._axes)), dtype=space.dtype)
+            self.table = points.reshape(len(points), *(space.shape or ()))
+        self.size = self.mask_size = len(self.table)
         self._scalars = self.table.tolist() if isinstance(space, spaces.Discrete) else None
         # For each action, where its components stand in their masks laid end to end.
-        self._flags_needed: Any = None
-        if isinstance(space, spaces.MultiDiscrete):
-            sizes = space.nvec.ravel().tolist()
-            offsets = np.cumsum([0, *sizes[:-1]])[:, None]
-            self._flags_needed = np.indices(sizes).reshape(len(sizes), -1) + offsets
+        self._needed: Array | None = None
+        if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+            numbers = self._parts.choices(self.table).astype(np.intp)
+            self._needed = np.ascontiguousarray((numbers + self._parts.offsets).T)
+
+    @cached_property
+    def portable(self) -> partial[Any]:
+        """`action`, as a function that needs numpy alone."""
+        return partial(listed_action, table=self._scalars or self.table)
+
+    @cached_property
+    def portable_mask(self) -> partial[Array]:
+        """`mask`, as a function that needs numpy alone."""
+        return partial(read_mask, size=self.size, needed=self._needed)
 
     def action(self, index: int) -> Any:
         """Action number `index`, as the environment takes it."""
-        return self._scalars[index] if self._scalars else self.table[index, ...].copy()
+        return listed_action(index, self._scalars or self.table)
+
+    def actions(self, indices: Array) -> Array:
+        """The actions with these numbers, as the environment takes them."""
+        return np.asarray(self.table.take(indices, axis=0))
 
     def indices(self, actions: Array) -> Array:
         """The number of each action; a `Box` action goes to its nearest grid point."""
-        if math.prod(actions.shape[1:]) != len(self._axes):
-            raise ValueError(
-                f"actions has rows of shape {actions.shape[1:]}, which does not fit {self.space}"
-            )
-        columns = actions.reshape(len(actions), -1).T
+        if isinstance(self.space, Labels):
+            numbers = {label: number for number, label in enumerate(self.space.labels)}
+            labels = np.reshape(actions, len(actions)).tolist()
+            index = np.array([numbers.get(label, -1) for label in labels], dtype=np.intp)
+            for row in np.flatnonzero(index < 0)[:1]:
+                raise ValueError(f"actions row {row} is {labels[row]!r}, which is not in {self.space}")
+            return index
         index = np.zeros(len(actions), dtype=np.intp)
-        for axis, column in zip(self._axes, columns, strict=True):
-            nearest = np.searchsorted((axis[1:] + axis[:-1]) / 2, column)
-            wrong = np.flatnonzero(axis[nearest] != column)
-            if len(wrong) and not isinstance(self.space, spaces.Box):
-                raise ValueError(
-                    f"actions row {wrong[0]} is {actions[wrong[0]]}, which is not in {self.space}"
-                )
-            index = index * len(axis) + nearest
+        for axis, column in zip(self._axes, self._parts.values(actions).T, strict=True):
+            index = index * len(axis) + np.searchsorted((axis[1:] + axis[:-1]) / 2, column)
         return index
 
-    def mask(self, mask: Any) -> Array:
-        """A mask as one new boolean per action, along the last axis.
+    choices = indices
 
-        A MultiDiscrete space may also give one mask per component, as a tuple (Gymnasium) or laid
-        end to end (sb3-contrib).
+    def mask(self, mask: Any) -> Array:
+        """One mask as a new boolean for each action.
+
+        A MultiDiscrete space may also give one mask per component, as a sequence (Gymnasium) or
+        laid end to end (sb3-contrib).
         """
-        per_component = self._flags_needed is not None
-        if per_component and isinstance(mask, JointMask):
-            return mask.copy()
-        if per_component and isinstance(mask, tuple) and np.ndim(mask[0]):
-            mask = np.concatenate(mask, axis=-1)
-        flags = np.array(mask, dtype=bool, ndmin=1)
-        if per_component and flags.shape[-1] == sum(map(len, self._axes)):
-            return np.asarray(flags[..., self._flags_needed].all(axis=-2)).view(JointMask)
-        if flags.shape[-1] != self.size:
-            raise ValueError(
-                f"an action mask has {flags.shape[-1]} entries, but there are {self.size} actions"
-            )
-        return flags
+        if self._needed is None:
+            return read_mask(mask, self.size, None)
+        needed = None if isinstance(mask, JointMask) else self._needed
+        return read_mask(mask, self.size, needed).view(JointMask)
+
+    def masks(self, masks: Any) -> Array:
+        """`mask` for a stack of masks, whose memory the result may share."""
+        needed = None if isinstance(masks, JointMask) else self._needed
+        legal = legal_actions(np.atleast_2d(stack_flags(masks)), self.size, needed)
+        return legal if self._needed is None else legal.view(JointMask)
+
+    def require_legal(self, masks: Array) -> Array:
+        """Refuse a mask, or a stack of them, that leaves nothing to choose."""
+        return require_legal(masks)
+
+    def allows(self, indices: Any, masks: Array) -> Any:
+        """Whether a mask allows a choice, for one of each or for stacks."""
+        return masks[indices] if masks.ndim == 1 else masks[np.arange(len(masks)), indices]
+
+    def draw(self, rng: np.random.Generator, mask: Array | None = None) -> int:
+        """The number of an action drawn uniformly from the legal ones."""
+        if mask is None:
+            return int(rng.random() * self.size)
+        legal = require_legal(mask).nonzero()[0]
+        return int(legal[int(rng.random() * len(legal))])
+
+    def draw_many(self, rng: np.random.Generator, count: int, masks: Array | None = None) -> Array:
+        """`count` such numbers, one for each of the `masks`."""
+        scores = 1 + rng.random((count, self.size))
+        legal = True if masks is None else require_legal(masks)
+        return np.asarray((scores * legal).argmax(axis=1))
+
+    def fits(self, space: Space) -> bool:
+        """Whether every number is the same action in another space."""
+        try:
+            return self.table.tolist() == Actions(space, self.grid).table.tolist()
+        except ValueError:
+            return False
 
     def name(self, index: int) -> str:
         return str(self.table[index].tolist())
 
 
-def _axes(space: Space, grid: int) -> list[Array]:
-    """The values that each component of an action can take."""
-    if isinstance(space, spaces.Box):
-        low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
-        if len(low) > MOST_BOX_DIMENSIONS or max(np.abs(low).max(), np.abs(high).max()) > 1e30:
-            raise ValueError(
-                f"the continuous action space {space} cannot be put on a grid: it needs finite "
-                f"bounds and at most {MOST_BOX_DIMENSIONS} dimensions"
-            )
-        counts = [as_count(grid, "action_grid", 2)] * len(low)
-    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-        low = np.ravel(space.start).astype(float)
-        high, counts = low + sizes - 1, sizes.tolist()
+AnyActions: TypeAlias = Actions | FactoredActions
+
+
+def actions_for(space: Space, grid: int | None = None) -> AnyActions:
+    """The actions of a space: listed if they are few or a `grid` asks for it, or else factored.
+
+    >>> [type(actions_for(spaces.Box(-1, 1, (2,)), grid)).__name__ for grid in (None, 5)]
+    ['FactoredActions', 'Actions']
+    """
+    factored = FactoredActions(space)
+    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+        listed = math.prod(factored.levels.tolist()) <= (MOST_ACTIONS if grid else FEW_ACTIONS)
     else:
-        raise ValueError(
-            f"the action space {space} is not supported: use Discrete, MultiDiscrete or Box"
-        )
+        listed = grid is not None or isinstance(space, spaces.Discrete)
+    return Actions(space, grid) if listed else factored
+
+
+def listed_action(index: int, table: Any) -> Any:
+    """An entry of a list of plain actions, or a copy of one of an array's."""
+    return table[index] if type(table) is list else table[index, ...].copy()
+
+
+def _axes(parts: FactoredActions, grid: int) -> list[Array]:
+    """The values that each component of an action can take."""
+    space, box = parts.space, isinstance(parts.space, spaces.Box)
+    counts = [as_count(grid, "action_grid", 2)] * parts.components if box else parts.levels.tolist()
     if math.prod(counts) > MOST_ACTIONS:
+        advice = "; leave action_grid unset to choose each component by itself" if box else ""
         raise ValueError(
             f"the action space {space} has {math.prod(counts):,} actions; "
-            f"at most {MOST_ACTIONS:,} are supported"
+            f"at most {MOST_ACTIONS:,} can be listed{advice}"
         )
     return [
-        np.unique(np.linspace(*axis).astype(space.dtype)).astype(float)
-        if isinstance(space, spaces.Box)
-        else axis[0] + np.arange(axis[2])
-        for axis in zip(low, high, counts, strict=True)
+        np.unique(np.linspace(low, high, count).astype(space.dtype)).astype(float)
+        if box
+        else low + np.arange(count)
+        for low, high, count in zip(parts.low, parts.high, counts, strict=True)
     ]
+
+
+def _label_table(space: Labels) -> Array:
+    table = np.array(space.labels)
+    if table.dtype.hasobject or tuple(table.tolist()) != space.labels:
+        raise ValueError(f"the labels of actions must be all text or all numbers, not {space}")
+    return table

@@ -1,18 +1,23 @@
 """Collecting transitions from an environment or a vector environment."""
 
 import math
-from typing import Any, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 
-from sparse_lspi.data.actions import GRID, Actions
+from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.environments import AnyEnv, EnvSource
-from sparse_lspi.data.interface import info_mask, mask_reader, open_env, spaces_of, spawn_seeds
-from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, act_on_rows, as_policy
-from sparse_lspi.data.spaces import Array, Coordinates, flatten, stack_parts
+from sparse_lspi.data.interface import open_env, spaces_of, spawn_seeds
+from sparse_lspi.data.lanes import Lanes
+from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, actions_of, as_policy
+from sparse_lspi.data.spaces import Array, Reader
+from sparse_lspi.data.stepping import Stepper, unreadable
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.limits import as_count
 
@@ -25,16 +30,29 @@ def collect(
     policy: PolicyLike | None = None,
     seed: int | None = None,
     *,
-    action_grid: int = GRID,
+    action_grid: int | None = None,
 ) -> Transitions:
-    """Take `steps` steps, with uniformly random legal actions unless a policy is given.
+    """Play in an environment, and return the transitions.
 
-    A vector environment may yield fewer transitions: its steps come a whole vector at a time, and
-    those that only reset a lane are left out.
+    Args:
+        env: An environment in any form that `LSPI` takes.
+        steps: How many steps to take. A vector environment may yield fewer transitions: its steps
+            come a whole vector at a time, and those that only reset a lane are left out.
+        policy: An agent, an object with `act` or a function of the observation. By default the
+            actions are drawn uniformly from the legal ones.
+        seed: Fixes the environment's episodes and the random actions.
+        action_grid: Draw a random `Box` action from this many points a dimension, and not from
+            its whole range.
+
+    >>> batch = collect("CartPole-v1", 100, seed=0)
+    >>> batch.observations.shape
+    (100, 4)
     """
     steps, opened = as_count(steps, "steps"), open_env(env)
     env_seed, policy_seed = spawn_seeds(seed, 2)
-    actions = Actions(spaces_of(opened)[1], action_grid)
+    if hasattr(policy, "adopt"):
+        policy.adopt(opened)  # type: ignore[union-attr]
+    actions = actions_of(policy, spaces_of(opened)[1], action_grid)
     collector = collector_for(opened, actions, env_seed)
     as_count(steps, "steps", least=collector.lanes)
     random = RandomPolicy(actions, np.random.default_rng(policy_seed))
@@ -44,72 +62,120 @@ def collect(
     return batch
 
 
-class SingleCollector:
-    """Steps one environment, carrying its episode over from one call to the next.
+class Collector(ABC):
+    """Steps an environment, carrying its episodes over from one call to the next.
 
-    `steps` counts the calls of `env.step`; `returns` gains each episode's total as it ends.
+    `steps` counts the steps of all `lanes`; `returns` gains each episode's total as it ends.
     """
 
     lanes = 1
+    _stepper: Stepper | Lanes
 
-    def __init__(
-        self, env: gymnasium.Env[Any, Any], actions: Actions, seed: int, episode_cap: float
-    ) -> None:
-        self.steps = 0
+    def __init__(self, env: AnyEnv, seed: int) -> None:
         self.returns: list[float] = []
-        self._env, self._cap = env, episode_cap
+        self._env = env
         self._seed: int | None = seed
-        self._read_mask = mask_reader(env, actions)
-        nested = isinstance(env.observation_space, spaces.Tuple | spaces.Dict)
-        self._copy = flatten if nested else np.array
+        self._next_id = seed % 2**31 << 32  # So that other collectors' episodes have other ids.
         self._rows: list[tuple[Any, ...]] = []
-        self._state: tuple[Any, Array, Array | None, float, int] | None = None
+        self._state: Any = None
 
-    def restart(self, seed: int | None = None) -> None:
-        """Cut the episode under way; the next one starts from `seed`, if given."""
-        if self._state is not None and self._rows:
-            self._rows[-1] = (*self._rows[-1][:5], True, *self._rows[-1][6:])
-        self._state, self._seed = None, self._seed if seed is None else seed
+    @property
+    def steps(self) -> int:
+        return self._stepper.steps
 
+    @abstractmethod
     def run(self, policy: Policy, steps: int, episodes: float = math.inf) -> None:
         """Go on for `steps` steps, or until `episodes` more episodes have ended."""
-        env, copy, enough = self._env, self._copy, len(self.returns) + episodes
+
+    @abstractmethod
+    def take(self) -> Transitions | None:
+        """The transitions since the last call."""
+
+    def restart(self, seed: int | None = None) -> None:
+        """Cut the episodes under way; the next ones start from `seed`, if given."""
+        self._state, self._seed = None, self._seed if seed is None else seed
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """Restart afterwards if, inside this block, anybody steps or resets the environment."""
+        inner, calls = self._env.unwrapped, list[None]()
+        own = {name: vars(inner).get(name) for name in ("reset", "step")}
+        vars(inner).update({name: partial(_noting, calls, getattr(inner, name)) for name in own})
+        try:
+            yield
+        finally:
+            for name, method in own.items():
+                vars(inner).pop(name, None)
+                vars(inner).update({} if method is None else {name: method})
+            if calls:  # They may have seeded it too, and every time alike.
+                self.restart(spawn_seeds(self._next_id, 1)[0])
+
+    def _new_ids(self, count: int) -> int:
+        """The first of `count` unused episode ids."""
+        self._next_id += count
+        return self._next_id - count
+
+
+class SingleCollector(Collector):
+    """Collects from one environment, and truncates an episode at `episode_cap` steps."""
+
+    _stepper: Stepper
+
+    def __init__(
+        self, env: gymnasium.Env[Any, Any], actions: AnyActions, seed: int, episode_cap: float
+    ) -> None:
+        super().__init__(env, seed)
+        self._stepper, self._cap = Stepper(env, actions), episode_cap
+        self._reader = Reader(env.observation_space)
+        self._read = self._reader.portable
+
+    def restart(self, seed: int | None = None) -> None:
+        if self._state is not None and self._rows:
+            self._rows[-1] = (*self._rows[-1][:5], True, *self._rows[-1][6:])
+        super().restart(seed)
+
+    def run(self, policy: Policy, steps: int, episodes: float = math.inf) -> None:
+        step, enough = self._stepper.step, len(self.returns) + episodes
         for _ in range(steps):
             if self._state is None:
-                observation, info = env.reset(seed=self._seed)
-                self._seed = None
-                row = _finite(copy(observation), "observation", self.steps)
-                self._state = observation, row, self._read_mask(info), 0.0, 0
-            observation, row, mask, total, length = self._state
+                observation, mask = self._stepper.reset(self._seed)
+                self._seed, row = None, self._copy(observation, "reset")
+                self._state = observation, row, mask, 0.0, self._new_ids(1), 0
+            observation, row, mask, total, episode, age = self._state
             action = policy.act(observation, mask)
             self._state = None  # If the step raises, the episode cannot go on.
-            self.steps += 1
             taken = action if type(action) is int else np.array(action)
-            observation, reward, terminated, truncated, info = env.step(action)
-            reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
-            if not math.isfinite(reward):
-                raise ValueError(f"the environment gave the reward {reward} at step {self.steps}")
-            next_row = _finite(copy(observation), "observation", self.steps)
-            next_mask = self._read_mask(info)
-            truncated = truncated or length + 1 >= self._cap
+            observation, reward, terminated, truncated, next_mask = step(action)
+            next_row, truncated = self._copy(observation, "step"), truncated or age + 1 >= self._cap
             self._rows.append(
-                (row, taken, reward, next_row, terminated, truncated, mask, next_mask)
+                (row, taken, reward, next_row, terminated, truncated, mask, next_mask, episode, age)
             )
             if terminated or truncated:
                 self.returns.append(total + reward)
                 if len(self.returns) >= enough:
                     return
             else:
-                self._state = observation, next_row, next_mask, total + reward, length + 1
+                self._state = observation, next_row, next_mask, total + reward, episode, age + 1
 
     def take(self) -> Transitions | None:
-        """The transitions since the last call."""
         rows, self._rows = self._rows, []
         if not rows:
             return None
-        columns: list[Any] = [list(column) for column in zip(*rows, strict=True)]
-        columns[-2:] = map(_fill, columns[-2:])
-        return Transitions(*columns)
+        *columns, ids, ages = (list(column) for column in zip(*rows, strict=True))
+        shape = len(rows), *self._reader.shape
+        seen, following = (np.array(columns[i]).reshape(shape) for i in (0, 3))
+        arrays = seen, *columns[1:3], following, *columns[4:6], *map(_fill, columns[6:])
+        return Transitions(*arrays, episode_ids=ids, episode_steps=ages)
+
+    def _copy(self, observation: Any, method: str) -> Any:
+        """Refuse a bad step as it comes, so that the good ones before it can still be taken."""
+        if type(observation) is int and not self._reader.shape:
+            return observation
+        try:
+            row = self._read(observation)
+        except ValueError as error:
+            raise unreadable(method, self.steps, error) from error
+        return row.copy() if self._reader.shape else row[0]
 
 
 class _Pile:
@@ -139,23 +205,15 @@ class _Pile:
         return last
 
 
-class VectorCollector:
-    """Steps every lane of a vector environment, in any of Gymnasium's autoreset modes."""
+class VectorCollector(Collector):
+    """Collects from every lane of a vector environment."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], actions: Actions, seed: int) -> None:
-        self.steps, self.lanes = 0, env.num_envs
-        self.returns: list[float] = []
-        self._env, self._actions = env, actions
-        self._seed: int | None = seed
-        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self._coordinates = Coordinates.of(env.single_observation_space)
-        self._read_mask = mask_reader(env, actions)
-        self._rows: list[tuple[Any, ...]] = []
+    _stepper: Lanes
+
+    def __init__(self, env: VectorEnv[Any, Any, Any], actions: AnyActions, seed: int) -> None:
+        super().__init__(env, seed)
+        self.lanes, self._stepper = env.num_envs, Lanes(env, actions)
         self._seen, self._next = _Pile(), _Pile()
-        self._state: tuple[Array, Array | None, Array, Array] | None = None
-
-    def restart(self, seed: int | None = None) -> None:
-        self._state, self._seed = None, self._seed if seed is None else seed
 
     def run(self, policy: Policy, steps: int, episodes: float = math.inf) -> None:
         enough = len(self.returns) + episodes
@@ -166,70 +224,43 @@ class VectorCollector:
 
     def take(self) -> Transitions | None:
         rows, self._rows = self._rows, []
-        (seen, following), self._seen, self._next = (self._seen, self._next), _Pile(), _Pile()
+        piles, self._seen, self._next = (self._seen, self._next), _Pile(), _Pile()
         if not (count := sum(len(row[0]) for row in rows)):
             return None
-        actions, rewards, *rest = (
-            None if any(part is None for part in column) else np.concatenate(column)
-            for column in zip(*rows, strict=True)
-        )
+        *columns, masks, next_masks = (list(column) for column in zip(*rows, strict=True))
+        actions, rewards, terminated, truncated, ids, ages = map(np.concatenate, columns)
         # An interruption may have left a pile one step ahead.
-        return Transitions(seen.whole()[:count], actions, rewards, following.whole()[:count], *rest)
+        shape = count, *self._stepper.reader.shape
+        seen, following = (pile.whole()[:count].reshape(shape) for pile in piles)
+        legal = (_fill(part, [len(row[0]) for row in rows]) for part in (masks, next_masks))
+        arrays = seen, actions, rewards, following, terminated, truncated, *legal
+        return Transitions(*arrays, episode_ids=ids, episode_steps=ages)
 
     def _step(self, policy: Policy, expected: int) -> None:
+        lanes = self._stepper
         if self._state is None:
-            first, info = self._env.reset(seed=self._seed)
-            self._seed, idle = None, np.zeros(self.lanes, dtype=bool)
-            self._state = stack_parts(first), self._read_mask(info), np.zeros(self.lanes), idle
-        rows, masks, totals, resetting = self._state
-        _finite(rows, "observation", self.steps)
-        allowed = None if masks is None else masks | resetting[:, None]
-        actions = act_on_rows(policy, self._coordinates, rows, allowed)
-        self._state = None
-        self.steps += self.lanes
-        observations, rewards, terminated, truncated, info = self._env.step(actions)
-        ended = np.logical_or(terminated, truncated)
-        new_rows = next_rows = stack_parts(observations)
-        new_masks = next_masks = self._read_mask(info)
-        if ended.any() and self._mode is AutoresetMode.SAME_STEP:
-            next_rows, next_masks = self._finals(ended, new_rows, new_masks, info)
-        elif ended.any() and self._mode is AutoresetMode.DISABLED:
-            observations, info = self._env.reset(options={"reset_mask": ended})
-            new_rows, fresh = stack_parts(observations), self._read_mask(info)
-            if fresh is not None and next_masks is not None:
-                new_masks = np.where(ended[:, None], fresh, next_masks)
-        rewards = _finite(np.array(rewards, float), "reward", self.steps)
-        _finite(next_rows, "observation", self.steps)
-        row = actions, rewards, np.array(terminated), np.array(truncated), masks, next_masks
-        real = ~resetting if resetting.any() else slice(None)
-        self._seen.add(rows[real], expected)
-        self._next.add(next_rows[real], expected)
+            lanes.reset(self._seed)
+            self._seed, ids = None, self._new_ids(self.lanes) + np.arange(self.lanes)
+            self._state = np.zeros(self.lanes), ids, np.zeros(self.lanes, np.int64)
+        totals, ids, ages = self._state
+        actions, masks, idle = np.array(lanes.act(policy)), lanes.masks, lanes.idle
+        real = ~idle if idle.any() else slice(None)
+        self._state, rows = None, lanes.rows[real].copy()
+        step = lanes.step(actions.copy())
+        self._seen.add(rows, expected)
+        self._next.add(step.next_rows[real], expected)
+        row = actions, *step[:3], ids, ages, masks, step.next_masks
         self._rows.append(tuple(None if part is None else part[real] for part in row))
-        totals = totals + rewards
+        totals, ids, ages = totals + step.rewards * ~idle, ids.copy(), ages + ~idle
+        ended = np.flatnonzero(step.terminated | step.truncated)
         self.returns += totals[ended].tolist()
-        resetting = ended & (self._mode is AutoresetMode.NEXT_STEP)
-        self._state = new_rows, new_masks, np.where(ended, 0.0, totals), resetting
-
-    def _finals(
-        self, ended: Array, rows: Array, masks: Array | None, info: dict[str, Any]
-    ) -> tuple[Array, Array | None]:
-        """Where lanes have been reset already, what they saw as their episodes ended."""
-        rows, finals = rows.copy(), info["final_obs"][ended]
-        if finals.dtype.hasobject:
-            finals = np.array([flatten(final) for final in finals])
-        rows[ended] = finals.reshape(-1, *rows.shape[1:])
-        if masks is not None:
-            last = info.get("final_info", {})
-            known = info_mask(last, self._actions) if "action_mask" in last else True
-            masks = np.where(ended[:, None], known, masks)
-        return rows, masks
-
-
-Collector: TypeAlias = SingleCollector | VectorCollector
+        totals[ended] = ages[ended] = 0
+        ids[ended] = self._new_ids(len(ended)) + np.arange(len(ended))
+        self._state = totals, ids, ages
 
 
 def collector_for(
-    env: AnyEnv, actions: Actions, seed: int, episode_cap: float = math.inf
+    env: AnyEnv, actions: AnyActions, seed: int, episode_cap: float = math.inf
 ) -> Collector:
     """A collector for either kind of environment. Only a single one can be cut at `episode_cap`."""
     if isinstance(env, VectorEnv):
@@ -237,16 +268,16 @@ def collector_for(
     return SingleCollector(env, actions, seed, episode_cap)
 
 
-def _finite(values: Array, what: str, step: int) -> Array:
-    """Refuse a bad step as it comes, so that the good ones before it can still be taken."""
-    if values.dtype.kind == "f" and np.count_nonzero(np.isfinite(values)) < values.size:
-        raise ValueError(f"the environment's {what} at step {step} holds NaN or infinity")
-    return values
+def _noting(calls: list[None], method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    calls.append(None)
+    return method(*args, **kwargs)
 
 
-def _fill(masks: list[Array | None]) -> list[Array] | None:
-    """A step that gave no mask allows every action."""
-    example = next((mask for mask in masks if mask is not None), None)
-    if example is None:
+def _fill(masks: list[Array | None], counts: list[int] | None = None) -> Array | None:
+    """The masks of some steps, of `counts` rows each. A step that gave none allows every action."""
+    width = next((mask.shape[-1] for mask in masks if mask is not None), None)
+    if width is None:
         return None
-    return [np.ones_like(example) if mask is None else mask for mask in masks]
+    sizes = counts or [1] * len(masks)
+    parts = [np.ones((n, width), bool) if m is None else m for m, n in zip(masks, sizes, strict=True)]
+    return np.concatenate(parts, axis=None).reshape(-1, width)

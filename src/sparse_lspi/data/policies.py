@@ -6,8 +6,10 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from sparse_lspi.data.actions import Actions, JointMask
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.actions import Actions, AnyActions, JointMask, actions_for
+from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.masks import require_legal as require_legal
+from sparse_lspi.data.spaces import Array, Reader, Space
 
 
 class Policy(Protocol):
@@ -25,6 +27,8 @@ PolicyLike: TypeAlias = Policy | Callable[[Any], Any]
 
 @dataclass(frozen=True)
 class FunctionPolicy:
+    """A function of the observation alone."""
+
     function: Callable[[Any], Any]
 
     def act(self, observation: Any, mask: Any = None) -> Any:
@@ -35,31 +39,26 @@ class FunctionPolicy:
 class RandomPolicy:
     """Uniform over the legal actions."""
 
-    actions: Actions
+    actions: AnyActions
     rng: np.random.Generator
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         return self.actions.action(self.draw(mask))
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
-        return self.actions.table[self.draw_many(len(observations), masks)]
+        return self.actions.actions(self.draw_many(len(observations), masks))
 
-    def draw(self, mask: Array | None) -> int:
-        if mask is None:
-            return int(self.rng.random() * self.actions.size)
-        legal = require_legal(mask).nonzero()[0]
-        return int(legal[int(self.rng.random() * len(legal))])
+    def draw(self, mask: Array | None) -> Any:
+        return self.actions.draw(self.rng, mask)
 
     def draw_many(self, count: int, masks: Array | None) -> Array:
-        scores = 1 + self.rng.random((count, self.actions.size))
-        return np.asarray((scores if masks is None else scores * masks).argmax(axis=1))
+        return self.actions.draw_many(self.rng, count, masks)
 
 
-def require_legal(mask: Array) -> Array:
-    """Refuse a mask, or a stack of them, that leaves nothing to choose."""
-    if not (mask.any() if mask.ndim == 1 else mask.any(axis=-1).all()):
-        raise ValueError("the action mask allows no action, in a state that is not terminal")
-    return mask
+def actions_of(policy: Any, space: Space, grid: int | None = None) -> AnyActions:
+    """The actions that a policy chooses among, which fix the form of the masks that it is given."""
+    own = getattr(policy, "actions", None)
+    return own if isinstance(own, Actions | FactoredActions) else actions_for(space, grid)
 
 
 def as_policy(policy: PolicyLike) -> Policy:
@@ -74,7 +73,7 @@ def as_policy(policy: PolicyLike) -> Policy:
 
 
 def act_on_rows(
-    policy: Policy, coordinates: Coordinates, observations: Array, masks: Array | None
+    policy: Policy, coordinates: Reader, observations: Array, masks: Array | None
 ) -> Array:
     """The policy's action for each of a stack of observations."""
     if masks is not None:

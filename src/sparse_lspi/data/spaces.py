@@ -5,29 +5,42 @@ the space or the observation happened to be built.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
+from sparse_lspi.data.reading import Array as Array
+from sparse_lspi.data.reading import (
+    Structure,
+    read_observation,
+    read_observations,
+    same_layout,
+)
+from sparse_lspi.envs.labelled import Labels, Number
 from sparse_lspi.envs.spaces import ActionRows, NamedBox
 from sparse_lspi.limits import require_memory
 
-Array: TypeAlias = NDArray[Any]
 Space: TypeAlias = spaces.Space[Any]
 
+MASK = "action_mask"
+"""The key of the legal actions, in an `info` or in a `Dict` observation."""
 _LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
+def sorted_keys(keys: Iterable[Any]) -> list[Any]:
+    """The order of a dict's parts in a flat row."""
+    return sorted(keys, key=lambda key: (isinstance(key, str), key))
+
+
 def flatten(observation: Any) -> Array:
-    """The numbers of one observation as a new vector."""
+    """The numbers of one observation as a new vector, where its space is not at hand."""
     if isinstance(observation, Mapping):
-        observation = tuple(observation[key] for key in sorted(observation))
-    if not isinstance(observation, tuple):
+        observation = tuple(observation[key] for key in sorted_keys(observation))
+    if not isinstance(observation, tuple | list):
         return np.array(observation).ravel()
     if all(isinstance(part, int | float | np.generic) for part in observation):
         return np.array(observation)
@@ -35,59 +48,111 @@ def flatten(observation: Any) -> Array:
 
 
 def stack_parts(observations: Any) -> Array:
-    """A vector environment's observations as one new array, one observation a row."""
+    """A tuple or dict of stacked parts as one new array, where the space is not at hand."""
     if isinstance(observations, Mapping):
-        observations = tuple(observations[key] for key in sorted(observations))
+        observations = tuple(observations[key] for key in sorted_keys(observations))
     if not isinstance(observations, tuple):
         return np.array(observations)
     parts = [stack_parts(part) for part in observations]
     return np.hstack([part.reshape(len(part), -1) for part in parts])
 
 
-def _leaves(space: Space, name: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(space, spaces.Dict):
-        for key in sorted(space.spaces):
-            yield from _leaves(space[key], f"{name}.{key}" if name else str(key))
-    elif isinstance(space, spaces.Tuple):
-        for position, part in enumerate(space.spaces):
-            yield from _leaves(part, f"{name or 'x'}[{position}]")
-    elif isinstance(space, _LEAVES):
-        yield name, space
-    else:
-        raise ValueError(
-            f"the observation space {space} is not supported: use Box, Discrete, MultiDiscrete, "
-            "MultiBinary, or a Tuple or Dict of these"
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """Reads the observations of a `space` of any size, whatever container or dtype holds them."""
+
+    space: Space
+
+    @cached_property
+    def structure(self) -> Structure:
+        """The space in plain values, as `data.reading` describes."""
+        return _structure(self.space, "")
+
+    @cached_property
+    def width(self) -> int:
+        """How many numbers one observation's flat row holds."""
+        return sum(_width(leaf) for _, leaf in _leaves(self.space, ""))
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The shape in which a batch holds one observation."""
+        plain = self.structure[0] in ("array", "named")
+        return tuple(self.space.shape or ()) if plain else (self.width,)
+
+    @cached_property
+    def portable(self) -> partial[Array]:
+        """`flatten`, as a function that needs numpy alone."""
+        return partial(read_observation, structure=self.structure, width=self.width)
+
+    @cached_property
+    def mask_columns(self) -> slice | None:
+        """Where a flat row holds the legal actions, if the observation has an `action_mask`."""
+        if not (isinstance(self.space, spaces.Dict) and MASK in self.space.spaces):
+            return None
+        keys = sorted_keys(self.space.spaces)
+        widths = [Reader(self.space[key]).width for key in keys[: keys.index(MASK) + 1]]
+        return slice(sum(widths[:-1]), sum(widths))
+
+    def flatten(self, observation: Any) -> Array:
+        """One observation as a flat row of finite numbers, which may share its memory."""
+        return read_observation(observation, self.structure, self.width)
+
+    def rows(self, observations: Any) -> Array:
+        """Flat rows from a list of observations, a data frame, a dict of columns, or an array."""
+        return read_observations(observations, self.structure, self.width)
+
+    def unflatten(self, row: Array) -> Any:
+        """The observation as the environment gives it; one of the `ActionRows` stays a row."""
+        if not isinstance(self.space, spaces.Box) or isinstance(self.space, Number):
+            return _unflatten(self.space, iter(row.tolist()))
+        shape = self.space.shape if row.size == self.width else row.shape
+        return row.astype(self.space.dtype).reshape(shape)
+
+    def is_stacked(self, observation: Any) -> bool:
+        """Whether this is a stack of observations, as a vector environment gives them."""
+        try:
+            self.flatten(observation)
+        except ValueError:
+            return True
+        space: Any = self.space  # It may still be a stack of one.
+        while isinstance(space, spaces.Dict | spaces.Tuple):
+            key: Any = next(iter(space.spaces)) if isinstance(space, spaces.Dict) else 0
+            if isinstance(observation, np.ndarray) or (key != 0 and key not in observation):
+                return np.ndim(observation) > 1
+            space, observation = space[key], observation[key]
+        return np.ndim(observation) > len(space.shape)
+
+    def check(self, observations: Array, what: str) -> None:
+        """Refuse a stack of observations that cannot come from this space."""
+        if not same_layout(observations.shape[1:], self.shape):
+            raise ValueError(
+                f"{what} has rows of shape {observations.shape[1:]}, but an observation of "
+                f"{self.space} has {self.width} numbers in the shape {self.shape}"
+            )
+
+    def reads(self, other: Space) -> bool:
+        """Whether each number means the same in `other`. A `Box` may have other bounds."""
+        own, theirs = list(_leaves(self.space, "")), list(_leaves(other, ""))
+        return [name for name, _ in own] == [name for name, _ in theirs] and all(
+            _alike(mine, leaf) for (_, mine), (_, leaf) in zip(own, theirs, strict=True)
         )
 
 
-def _bounds(leaf: Any) -> tuple[Array, Array]:
-    if isinstance(leaf, spaces.Box):
-        low, high = leaf.low, leaf.high
-    elif isinstance(leaf, spaces.MultiBinary):
-        low, high = np.zeros(leaf.shape), np.ones(leaf.shape)
-    else:
-        low = leaf.start
-        high = low + (leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec) - 1
-    return np.ravel(low).astype(float), np.ravel(high).astype(float)
-
-
-def _names(name: str, leaf: Any) -> list[str]:
-    if isinstance(leaf, NamedBox) and len(leaf.shape) == 1:
-        return [f"{name}.{column}" if name else column for column in leaf.names]
-    if math.prod(leaf.shape) == 1:
-        return [name or "x"]
-    return [f"{name or 'x'}[{','.join(map(str, at))}]" for at in np.ndindex(leaf.shape)]
-
-
 @dataclass(frozen=True, eq=False)
-class Coordinates:
-    """The columns that an observation space flattens to.
+class Coordinates(Reader):
+    """The columns that an observation space flattens to, with their `names` and bounds.
 
     For `ActionRows` these are the columns of one action's row. `levels` counts the values of each
     whole-numbered column, and is 0 for a continuous one.
+
+    >>> space = spaces.Dict(site=Labels(["coast", "inland"]), wear=Number(fill=0.5))
+    >>> columns = Coordinates.of(space)
+    >>> columns.names
+    ('site=coast', 'site=inland', 'wear', 'wear missing')
+    >>> columns.flatten({"wear": None, "site": "coast"}).tolist()
+    [1.0, 0.0, 0.5, 1.0]
     """
 
-    space: Space
     names: tuple[str, ...]
     low: Array
     high: Array
@@ -100,8 +165,7 @@ class Coordinates:
             whole = np.full(len(low), space.dtype is not None and space.dtype.kind in "iub")
             names = space.names
         else:
-            leaves = list(_leaves(space, ""))
-            width = sum(math.prod(leaf.shape) for _, leaf in leaves)
+            leaves, width = list(_leaves(space, "")), Reader(space).width
             if not width:
                 raise ValueError(f"the observation space {space} holds no numbers")
             # A long vector may be precomputed features for a small batch. A grid is raw input, and
@@ -112,10 +176,8 @@ class Coordinates:
                 f"one feature for each of an observation's {width:,} numbers",
                 "reduce the observation (an image?) to a few measurements with a wrapper",
             )
-            low, high = map(np.concatenate, zip(*(_bounds(s) for _, s in leaves), strict=True))
-            whole = np.concatenate(
-                [np.full(math.prod(s.shape), s.dtype.kind in "iub") for _, s in leaves]
-            )
+            ranges = zip(*(_ranges(leaf) for _, leaf in leaves), strict=True)
+            low, high, whole = map(np.concatenate, ranges)
             names = tuple(column for name, leaf in leaves for column in _names(name, leaf))
         countable = whole & (high / 2 - low / 2 < 2**30)
         levels = np.zeros(len(low), dtype=np.int64)
@@ -132,53 +194,126 @@ class Coordinates:
         return self.space.shape[0] if isinstance(self.space, ActionRows) else 0
 
     @cached_property
-    def width(self) -> int:
-        """How many numbers one observation holds."""
-        return self.size * max(self.action_rows, 1)
+    def inputs(self) -> dict[str, list[int]]:
+        """Each input's columns. A category's flags are one input, as are a number and its flag."""
+        owners: list[str] = list(self.names) if self.action_rows else []
+        for name, leaf in () if self.action_rows else _leaves(self.space, ""):
+            single = isinstance(leaf, Labels | Number)
+            owners += [name or "x"] * _width(leaf) if single else _names(name, leaf)
+        inputs: dict[str, list[int]] = {}
+        for column, owner in enumerate(owners):
+            inputs.setdefault(owner, []).append(column)
+        return inputs
 
-    def flatten(self, observation: Any) -> Array:
-        """One observation as a vector, checked for its length."""
-        row = observation.ravel() if type(observation) is np.ndarray else flatten(observation)
-        if row.dtype.kind not in "fiub":
-            raise ValueError(f"the observation must be made of numbers, not {observation!r}")
-        if row.size != self.width:
-            raise ValueError(
-                f"the observation has {row.size} numbers, but the observation space "
-                f"{self.space} has {self.width}"
-            )
-        return row
+    @cached_property
+    def labels(self) -> dict[str, tuple[Any, ...]]:
+        """The labels of each input that is a category, in the order of its columns."""
+        leaves = _leaves(self.space, "")
+        return {name or "x": leaf.labels for name, leaf in leaves if isinstance(leaf, Labels)}
 
-    def unflatten(self, row: Array) -> Any:
-        """The observation as the environment gives it; one of the `ActionRows` stays a row."""
-        if not isinstance(self.space, spaces.Box):
-            return _unflatten(self.space, iter(row.tolist()))
-        shape = self.space.shape if row.size == self.width else row.shape
-        return row.astype(self.space.dtype).reshape(shape)
 
-    def is_stacked(self, observation: Any) -> bool:
-        """Whether this is a stack of observations, as a vector environment gives them."""
-        space: Any = self.space
-        while isinstance(space, spaces.Dict | spaces.Tuple):
-            if isinstance(observation, list):
-                return True
-            key: Any = next(iter(space.spaces)) if isinstance(space, spaces.Dict) else 0
-            space, observation = space[key], observation[key]
-        return np.ndim(observation) > len(space.shape)
+def _members(space: Any, name: str) -> list[tuple[Any, str, Space]]:
+    """The key, the name and the space of each part of a Dict or a Tuple."""
+    if isinstance(space, spaces.Tuple):
+        return [(i, f"{name or 'x'}[{i}]", part) for i, part in enumerate(space.spaces)]
+    keys = sorted_keys(space.spaces)
+    return [(key, f"{name}.{key}" if name else str(key), space[key]) for key in keys]
 
-    def check(self, observations: Array, what: str) -> None:
-        """Refuse a stack of observations that cannot come from this space."""
-        if math.prod(observations.shape[1:]) != self.width:
-            raise ValueError(
-                f"{what} has rows of shape {observations.shape[1:]}, but an observation of "
-                f"{self.space} has {self.width} numbers"
-            )
+
+def _leaves(space: Space, name: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for _, inner, part in _members(space, name):
+            yield from _leaves(part, inner)
+    elif isinstance(space, _LEAVES):
+        yield name, space
+    elif type(space).__name__ == "MissionSpace":
+        raise ValueError(
+            f"the observation's {name!r} is text, which an agent cannot read; keep the grid alone "
+            "with minigrid.wrappers.ImgObsWrapper(env)"
+        )
+    else:
+        drop = f", or leave {name!r} out with gymnasium.wrappers.FilterObservation" if name else ""
+        raise ValueError(
+            f"the observation space {space} is not supported: use Box, Discrete, MultiDiscrete, "
+            f"MultiBinary, or a Tuple or Dict of these{drop}"
+        )
+
+
+def _structure(space: Any, name: str) -> Structure:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = tuple((key, _structure(part, inner)) for key, inner, part in _members(space, name))
+        return "dict" if isinstance(space, spaces.Dict) else "tuple", name, parts
+    next(_leaves(space, name))  # Refuses what is not supported.
+    if isinstance(space, Labels):
+        return "labels", name, {label: i for i, label in enumerate(space.labels)}
+    if isinstance(space, Number):
+        return "number", name, space.fill
+    if isinstance(space, NamedBox) and len(space.shape) == 1:
+        return "named", name, space.names
+    return "array", name, tuple(map(int, space.shape))
+
+
+def _may_be_missing(leaf: Any) -> bool:
+    return isinstance(leaf, Number) and leaf.fill is not None
+
+
+def _width(leaf: Any) -> int:
+    if isinstance(leaf, Labels):
+        return len(leaf.labels)
+    return int(math.prod(leaf.shape)) + _may_be_missing(leaf)
+
+
+def _ranges(leaf: Any) -> tuple[Array, Array, Array]:
+    """The least and greatest value of each of a leaf's columns, and whether it is whole."""
+    whole = np.full(_width(leaf), leaf.dtype.kind in "iub")
+    if isinstance(leaf, Labels | spaces.MultiBinary):
+        low, high = np.zeros(len(whole)), np.ones(len(whole))
+    elif _may_be_missing(leaf):
+        low, high = np.array([[min(leaf.low, leaf.fill), 0], [max(leaf.high, leaf.fill), 1]])
+        whole = np.array([whole[0] and leaf.fill % 1 == 0, True])
+    elif isinstance(leaf, spaces.Box):
+        low, high = leaf.low, leaf.high
+    else:
+        low = np.asarray(leaf.start, dtype=float)
+        high = low + (leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec) - 1
+    return np.ravel(low).astype(float), np.ravel(high).astype(float), whole
+
+
+def _names(name: str, leaf: Any) -> list[str]:
+    if isinstance(leaf, NamedBox) and len(leaf.shape) == 1:
+        return [f"{name}.{column}" if name else column for column in leaf.names]
+    name = name or "x"
+    if isinstance(leaf, Labels):
+        return [f"{name} missing" if v is None else f"{name}={v}" for v in leaf.labels]
+    if math.prod(leaf.shape) == 1:
+        return [name, f"{name} missing"][: _width(leaf)]
+    return [f"{name}[{','.join(map(str, at))}]" for at in np.ndindex(leaf.shape)]
+
+
+def _alike(one: Any, other: Any) -> bool:
+    if isinstance(one, Labels) or isinstance(other, Labels):
+        return getattr(one, "labels", None) == getattr(other, "labels", None)
+    if isinstance(one, NamedBox) and isinstance(other, NamedBox) and one.names != other.names:
+        return False
+    boxes = isinstance(one, spaces.Box) or isinstance(other, spaces.Box)
+    return (
+        [side for side in one.shape if side != 1] == [side for side in other.shape if side != 1]
+        and getattr(one, "fill", None) == getattr(other, "fill", None)
+        and (boxes or np.array_equal(_ranges(one), _ranges(other)))
+    )
 
 
 def _unflatten(space: Any, numbers: Iterator[float]) -> Any:
     if isinstance(space, spaces.Dict):
-        return {key: _unflatten(space[key], numbers) for key in sorted(space.spaces)}
+        return {key: _unflatten(space[key], numbers) for key in sorted_keys(space.spaces)}
     if isinstance(space, spaces.Tuple):
         return tuple(_unflatten(part, numbers) for part in space.spaces)
+    if isinstance(space, Labels):
+        flags = [next(numbers) for _ in space.labels]
+        return space.labels[flags.index(max(flags))]
+    if isinstance(space, Number):
+        number = (float if np.dtype(space.dtype).kind == "f" else int)(next(numbers))
+        return math.nan if _may_be_missing(space) and next(numbers) else number
     if isinstance(space, spaces.Discrete):
         return int(next(numbers))
     return np.fromiter(numbers, space.dtype, math.prod(space.shape)).reshape(space.shape)

@@ -1,24 +1,52 @@
 """A batch of transitions."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array, flatten
+from sparse_lspi.data.episodes import (
+    Links,
+    following_by_id,
+    following_by_state,
+    ids_and_steps,
+    link,
+)
+from sparse_lspi.data.masks import stack_flags
+from sparse_lspi.data.reading import Array, as_numbers
+from sparse_lspi.data.spaces import flatten, sorted_keys, stack_parts
 
+MASKS = "action_masks", "next_action_masks"
 _NUMBERS_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False, init=False)
 class Transitions:
-    """Steps taken by any behaviour policy, as arrays that share their first axis.
+    """Steps taken by any behaviour policy, as arrays with one row a step.
 
-    Actions are in the environment's own action space. Tuple and Dict observations are held flat,
-    Dict parts in the order of their sorted keys. Only `terminated` stops bootstrapping;
-    `truncated` just marks where an episode was cut. A mask has one boolean per action, true where
-    the action is legal.
+    Args:
+        observations: Tuple and Dict observations are held flat, Dict parts by their sorted keys.
+        actions: In the environment's own action space; for `Labels`, the labels.
+        rewards: One number a row.
+        next_observations: None takes them from the following rows. An episode's last row is then
+            dropped, unless it terminated.
+        terminated: True where no reward can follow. Only this stops bootstrapping.
+        truncated: True where an episode was cut short.
+        action_masks: True for each legal action, in any form that an environment may give.
+        next_action_masks: The same for the next state; by default from the following rows.
+        episode_ids: Each row's episode, as a number or text. By default a row is followed by one
+            that begins where it leads, unless it is terminated or truncated.
+        episode_steps: Each row's place in its episode, from 0. By default the rows of an episode
+            are in order.
+
+    >>> batch = Transitions([0, 1, 5, 6], [0, 0, 0, 0], [0, 1, 0, 0], None, [0, 1, 0, 0])
+    >>> batch.observations.tolist(), batch.next_observations.tolist()
+    ([0, 1, 5], [1, 1, 6])
+    >>> batch.episodes.tolist(), batch.following.tolist(), batch.starts.tolist()
+    ([0, 0, 1], [1, -1, -1], [0, 2])
     """
 
     observations: Array
@@ -29,6 +57,8 @@ class Transitions:
     truncated: Array
     action_masks: Array | None
     next_action_masks: Array | None
+    episode_ids: Array
+    episode_steps: Array
 
     def __init__(
         self,
@@ -40,51 +70,39 @@ class Transitions:
         truncated: Any = None,
         action_masks: Any = None,
         next_action_masks: Any = None,
+        *,
+        episode_ids: Any = None,
+        episode_steps: Any = None,
     ) -> None:
-        given = {
+        needed = {
             "observations": observations,
             "actions": actions,
             "rewards": rewards,
-            "next_observations": next_observations,
             "terminated": terminated,
-            "truncated": np.zeros(np.shape(terminated), bool) if truncated is None else truncated,
+        }
+        optional = {
+            "next_observations": next_observations,
+            "truncated": truncated,
             "action_masks": action_masks,
             "next_action_masks": next_action_masks,
+            "episode_ids": episode_ids,
+            "episode_steps": episode_steps,
         }
-        arrays = {name: _numbers(value, name) for name, value in given.items() if value is not None}
-        n = len(arrays["observations"])
-        if n == 0:
-            raise ValueError("a batch needs at least one transition")
-        for name, array in arrays.items():
-            if len(array) != n:
-                raise ValueError(f"{name} has {len(array)} rows, but observations has {n}")
-        if arrays["next_observations"].shape != arrays["observations"].shape:
-            raise ValueError(
-                f"next_observations has shape {arrays['next_observations'].shape}, "
-                f"but observations has {arrays['observations'].shape}"
-            )
-        for name, kind in (("rewards", float), ("terminated", bool), ("truncated", bool)):
-            if arrays[name].size != n:
-                raise ValueError(f"{name} must hold one value a row, not {arrays[name].shape[1:]}")
-            given_as, arrays[name] = arrays[name], arrays[name].reshape(n).astype(kind, copy=False)
-            if kind is bool and (arrays[name] != given_as.reshape(n)).any():
-                raise ValueError(f"{name} must hold only true and false, or 1 and 0")
-        for name in arrays.keys() & {"action_masks", "next_action_masks"}:
-            if arrays[name].ndim != 2:
-                raise ValueError(f"{name} must have shape (rows, actions): {arrays[name].shape}")
-            arrays[name] = arrays[name].astype(bool, copy=False)
-        for name in given:
-            object.__setattr__(self, name, arrays.get(name))
+        given = needed | {name: value for name, value in optional.items() if value is not None}
+        arrays = _checked({name: _array(value, name) for name, value in given.items()})
+        _place_in_episodes(arrays)
+        _take_from_following_rows(arrays)
+        vars(self).update(dict.fromkeys(MASKS) | arrays)
+        if keys := _keys(observations, next_observations):
+            vars(self)["_keys"] = keys
 
     def __len__(self) -> int:
         return len(self.rewards)
 
     def __getitem__(self, rows: slice | Array) -> "Transitions":
         """Some of the transitions; a slice shares memory with the whole."""
-        part = object.__new__(Transitions)  # These rows are checked already.
-        for name, array in self._arrays().items():
-            object.__setattr__(part, name, None if array is None else array[rows])
-        return part
+        arrays = self._arrays().items()
+        return self.with_arrays(**{name: a[rows] for name, a in arrays if a is not None})
 
     @classmethod
     def concatenate(cls, batches: Sequence["Transitions"]) -> "Transitions":
@@ -101,7 +119,42 @@ class Transitions:
                         for batch, array in zip(batches, arrays, strict=True)
                     ]
                 )
-        return cls(**joined)
+        return batches[0].with_arrays(**joined)
+
+    def with_arrays(self, **arrays: Array | None) -> "Transitions":
+        """The batch with some arrays replaced by others that need no checking."""
+        batch = object.__new__(Transitions)
+        vars(batch).update(vars(self) | arrays)
+        vars(batch).pop("_links", None)
+        return batch
+
+    @property
+    def following(self) -> Array:
+        """For each row, the row that comes next in its episode; -1 if the batch has none."""
+        return self._links.following
+
+    @property
+    def episodes(self) -> Array:
+        """Each row's episode, numbered from 0 in the order in which they begin."""
+        return self._links.episodes
+
+    @property
+    def starts(self) -> Array:
+        """The rows that begin an episode. A slice may lack an episode's first row."""
+        return np.flatnonzero(self.episode_steps == 0)
+
+    @property
+    def observation_keys(self) -> list[Any] | None:
+        """The sorted keys of the observations, if they were given as dicts."""
+        return vars(self).get("_keys")
+
+    def episode_rows(self) -> list[Array]:
+        """Each episode's rows, in the order of its steps."""
+        return np.split(self._links.order, np.cumsum(np.bincount(self.episodes)))[:-1]
+
+    @cached_property
+    def _links(self) -> Links:
+        return link(self.episode_ids, self.episode_steps, self.terminated | self.truncated)
 
     def _arrays(self) -> dict[str, Array | None]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -120,14 +173,118 @@ def require_finite(array: Array, name: str) -> None:
             raise ValueError(f"{name} holds {kind} in row {start + at[0]}")
 
 
-def _numbers(value: Any, name: str) -> Array:
+def _array(value: Any, name: str) -> Array:
+    if name in MASKS:
+        try:
+            return np.atleast_1d(stack_flags(value))
+        except ValueError as error:
+            raise ValueError(f"in {name}, {error}") from error
     try:
-        if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping | tuple):
+        if isinstance(value, Mapping):
+            value = stack_parts(value)
+        elif isinstance(_first(value), Mapping | tuple):
             value = [flatten(row) for row in value]
         array: Array = np.asanyarray(value)
+        if array.dtype.hasobject:
+            array = np.array(array.tolist())
     except ValueError as error:
         raise ValueError(f"the rows of {name} differ in shape: {error}") from error
+    if array.dtype.kind == "U" and array.ndim == 1 and name in ("actions", "episode_ids"):
+        return array
+    if array.dtype.char in "Oeg":  # Decimals, say, or floats that the kernels do not take.
+        with suppress(ValueError):
+            array = as_numbers(array, name)
     if array.dtype.kind not in "fiub" or array.ndim == 0:
         raise ValueError(f"{name} must be an array of numbers with one row per transition")
     require_finite(array, name)
     return array
+
+
+def _first(rows: Any) -> Any:
+    listed = isinstance(rows, list | tuple) or (isinstance(rows, np.ndarray) and rows.ndim)
+    return next(iter(rows), None) if listed else None
+
+
+def _keys(*columns: Any) -> list[Any] | None:
+    """The keys of observations that came as dicts, which must all have the same."""
+    keys = None
+    for column in columns:
+        rows = column if isinstance(_first(column), Mapping) else []
+        for row, observation in enumerate([column] if isinstance(column, Mapping) else rows):
+            keys = keys or set(observation)
+            if observation.keys() != keys:
+                raise ValueError(
+                    f"the observation in row {row} has the keys {sorted_keys(observation)}, "
+                    f"but the first has {sorted_keys(keys)}"
+                )
+    return None if keys is None else sorted_keys(keys)
+
+
+def _checked(arrays: dict[str, Array]) -> dict[str, Array]:
+    n, shape = len(arrays["observations"]), arrays["observations"].shape
+    if n == 0:
+        raise ValueError("a batch needs at least one transition")
+    arrays.setdefault("truncated", np.zeros(n, bool))
+    for name, array in arrays.items():
+        if len(array) != n:
+            raise ValueError(f"{name} has {len(array)} rows, but observations has {n}")
+        if name == "next_observations" and array.shape != shape:
+            raise ValueError(f"{name} has shape {array.shape}, but observations has {shape}")
+        if name in MASKS and array.ndim != 2:
+            raise ValueError(f"{name} must have shape (rows, actions): {array.shape}")
+    if "episode_ids" in arrays and arrays["episode_ids"].dtype.kind not in "iu":
+        arrays["episode_ids"] = np.unique(arrays["episode_ids"], return_inverse=True)[1]
+    for name, kind, values in (
+        ("rewards", float, ""),
+        ("terminated", bool, "true and false, or 1 and 0"),
+        ("truncated", bool, "true and false, or 1 and 0"),
+        ("episode_ids", np.int64, ""),
+        ("episode_steps", np.int64, "whole numbers"),
+    ):
+        if name in arrays:
+            if arrays[name].size != n:
+                raise ValueError(f"{name} must hold one value a row, not {arrays[name].shape[1:]}")
+            given = arrays[name].reshape(n)
+            arrays[name] = given.astype(kind, copy=False)
+            if values and (arrays[name] != given).any():
+                raise ValueError(f"{name} must hold only {values}")
+    return arrays
+
+
+def _place_in_episodes(arrays: dict[str, Array]) -> None:
+    """Work out the episodes' ids and steps, where they were not given."""
+    if "episode_steps" in arrays:
+        if "episode_ids" not in arrays:
+            raise ValueError("episode_steps needs episode_ids as well")
+        return
+    ended = arrays["terminated"] | arrays["truncated"]
+    if "episode_ids" in arrays or "next_observations" not in arrays:
+        following = following_by_id(arrays.get("episode_ids", np.zeros(len(ended))), ended)
+    else:
+        following = following_by_state(arrays["observations"], arrays["next_observations"], ended)
+    ids, arrays["episode_steps"] = ids_and_steps(following)
+    arrays.setdefault("episode_ids", ids)
+
+
+def _take_from_following_rows(arrays: dict[str, Array]) -> None:
+    """Fill in the next observations and masks that were not given."""
+    masks_wanted = "action_masks" in arrays and "next_action_masks" not in arrays
+    if "next_observations" in arrays and not masks_wanted:
+        return
+    ended = arrays["terminated"] | arrays["truncated"]
+    following = link(arrays["episode_ids"], arrays["episode_steps"], ended).following
+    last = following < 0
+    if masks_wanted:
+        arrays["next_action_masks"] = arrays["action_masks"][following] | last[:, None]
+    if "next_observations" not in arrays:
+        kept = arrays["terminated"] | ~last
+        if not kept.any():
+            raise ValueError(
+                "no row terminates or is followed by another of its episode, so no next "
+                "observation is known; pass next_observations"
+            )
+        onward = np.where(last, np.arange(len(last)), following)
+        arrays["truncated"] = arrays["truncated"] | ~kept[onward]
+        arrays["next_observations"] = arrays["observations"][onward]
+        if not kept.all():
+            arrays.update({name: array[kept] for name, array in arrays.items()})

@@ -1,0 +1,205 @@
+"""Reading observations by their space. Only numpy is used, so an exported policy can do the same.
+
+A space's `Structure` is (kind, name, detail), in plain values:
+
+| kind | detail | columns of the flat row |
+|---|---|---|
+| "array" | its shape | its numbers |
+| "named" | the names of a vector's entries | its numbers |
+| "number" | what fills in for a missing value, or None | the number, and a flag if it may be missing |
+| "labels" | each label's position; None is the label of a missing value | one flag a label |
+| "dict", "tuple" | pairs of a key and a structure | those of the parts |
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Structure: TypeAlias = tuple[str, str, Any]
+
+
+def read_observation(observation: Any, structure: Structure, width: int) -> Array:
+    """One observation as a flat row of `width` finite numbers. A flat row is taken as it is."""
+    if type(observation) is np.ndarray and observation.shape == (width,):
+        row = observation if observation.dtype.char in "fdlqi" else as_numbers(observation, "")
+    else:
+        row = _read_one(observation, structure)
+    if row.dtype.kind == "f" and np.count_nonzero(np.isfinite(row)) < width:  # The quickest test.
+        kind = "NaN" if np.isnan(row).any() else "an infinite value"
+        raise ValueError(f"the observation holds {kind}: {brief(observation)}")
+    return row
+
+
+def read_observations(observations: Any, structure: Structure, width: int) -> Array:
+    """Many observations as flat rows, from a list of them, their columns, or flat rows."""
+    if not isinstance(observations, np.ndarray) or observations.dtype.kind not in "fiub":
+        return _read_many(observations, structure)
+    if observations.shape[1:] == (width,):
+        return as_numbers(observations, "")
+    if structure[0] in ("dict", "tuple"):
+        _require_layout(observations.shape[1:], (width,), "")
+        return observations.reshape(len(observations), width)
+    return _read_many(observations, structure)
+
+
+def as_numbers(value: Any, name: str) -> Array:
+    """Numbers in any container as an array of a usual dtype, copied only if need be."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.hasobject and not any(isinstance(v, str | bytes) for v in array.flat):
+            numbers = [np.nan if is_missing(v) else v for v in array.flat]
+            array = np.array(numbers, dtype=float).reshape(array.shape)
+    except (TypeError, ValueError):
+        array = np.array("")
+    if array.dtype.kind not in "fiub":
+        raise ValueError(f"{_called(name)} must be made of numbers, not {brief(value)}")
+    return array.astype(float) if array.dtype.char in "eg" else array
+
+
+def is_missing(value: Any) -> bool:
+    """Whether this is None, NaN or pandas' NA."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # NA is neither equal nor unequal.
+        return True
+
+
+def same_layout(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    """Whether numbers in the `given` shape lie as in `shape`, or are those numbers made flat."""
+    sides = [side for side in given if side != 1]
+    return sides == [side for side in shape if side != 1] or sides == [math.prod(shape)]
+
+
+def brief(value: Any) -> str:
+    """A value as an error message quotes it."""
+    text = " ".join(repr(value).split())
+    return text if len(text) <= 100 else f"{text[:70]} ... {text[-25:]}"
+
+
+def _called(name: str) -> str:
+    return f"the observation's {name!r}" if name else "the observation"
+
+
+def _read_one(value: Any, structure: Structure) -> Array:
+    kind, name, detail = structure
+    if kind in ("dict", "tuple"):
+        return np.concatenate([_read_one(part, inner) for part, inner in _parts(value, structure)])
+    if kind in ("number", "labels"):
+        return _read_column([value], structure, "")[0]
+    if kind == "named":
+        value, detail = _by_name(value, name, detail), (len(detail),)
+    array = as_numbers(value, name)
+    if array.shape != detail:
+        _require_layout(array.shape, detail, name)
+    return array.ravel()
+
+
+def _read_many(values: Any, structure: Structure) -> Array:
+    kind, name, detail = structure
+    if kind in ("number", "labels"):
+        return _read_column(values, structure, " in row {}")
+    if isinstance(values, np.ndarray) and values.dtype.hasobject and not _fields(values):
+        values = values.tolist()
+    if kind in ("dict", "tuple"):
+        if isinstance(values, list):
+            rows = [_parts(value, structure) for value in values]
+            parts = [([row[i][0] for row in rows], inner) for i, (_, inner) in enumerate(detail)]
+        else:
+            parts = _parts(values, structure)
+        columns = [_read_many(part, inner) for part, inner in parts]
+        if len({len(column) for column in columns}) > 1:
+            lengths = {inner[1]: len(c) for (_, inner), c in zip(parts, columns, strict=True)}
+            raise ValueError(f"the observations' parts differ in length: {lengths}")
+        return np.hstack(columns)
+    if kind == "named":
+        if isinstance(values, list):
+            values = [_by_name(value, name, detail) for value in values]
+        else:
+            values = _by_name(values, name, detail)
+        detail = (len(detail),)
+    array = as_numbers(values, name)
+    if not array.ndim:
+        raise ValueError(f"{_called(name)} must hold one value a row, not {brief(values)}")
+    if len(array):
+        _require_layout(array.shape[1:], detail, name)
+    return array.reshape(len(array), math.prod(detail))
+
+
+def _require_layout(given: tuple[int, ...], shape: tuple[int, ...], name: str) -> None:
+    if not same_layout(given, shape):
+        raise ValueError(
+            f"{_called(name)} has {math.prod(given)} numbers in the shape {given}, but its space "
+            f"has {math.prod(shape)} in the shape {shape}"
+        )
+
+
+def _fields(value: Any) -> list[Any]:
+    """The keys of a mapping, a data frame, one of its rows or a record; none for anything else."""
+    if hasattr(value, "keys"):
+        return list(value.keys())
+    if hasattr(value, "columns"):
+        return list(value.columns)
+    return list(getattr(getattr(value, "dtype", None), "names", None) or ())
+
+
+def _by_name(value: Any, name: str, names: tuple[str, ...]) -> Any:
+    """A named vector's entries in the space's order, if they come with names of their own."""
+    if not any(isinstance(key, str) for key in _fields(value)):
+        return value
+    return np.stack([as_numbers(_field(value, key, name), key) for key in names], axis=-1)
+
+
+def _parts(value: Any, structure: Structure) -> list[tuple[Any, Structure]]:
+    kind, name, parts = structure
+    if kind == "dict":
+        return [(_field(value, key, name), inner) for key, inner in parts]
+    if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(parts):
+        raise ValueError(f"{_called(name)} must be a tuple of {len(parts)}, not {brief(value)}")
+    return [(value[key], inner) for key, inner in parts]
+
+
+def _field(value: Any, key: Any, name: str) -> Any:
+    """The entry under this key, or else the only one that differs in case or outer spaces."""
+    if isinstance(value, Mapping) and key in value:
+        return value[key]
+    keys = _fields(value)
+    alike = [k for k in keys if k == key] or [
+        k for k in keys if str(k).strip().casefold() == str(key).strip().casefold()
+    ]
+    if len(alike) != 1:
+        found = f"its keys are {brief(keys)}" if keys else f"it is {brief(value)}"
+        raise ValueError(f"{_called(name)} must have the key {key!r} once, but {found}")
+    return value[alike[0]]
+
+
+def _read_column(values: Any, structure: Structure, where: str) -> Array:
+    """A table's column. `where` is the pattern in which an error names the row."""
+    kind, name, detail = structure
+    column = np.asarray(values, dtype=object if kind == "labels" else None)
+    if column.ndim != 1:
+        raise ValueError(f"{_called(name)} must hold one value a row, not {brief(values)}")
+    if kind == "labels":
+        labels = column.tolist()
+        positions = [detail.get(label, -1) for label in labels]
+        for row in np.flatnonzero(np.array(positions) < 0).tolist():
+            if None not in detail or not is_missing(labels[row]):
+                raise ValueError(
+                    f"{_called(name)} is {labels[row]!r}{where.format(row)}, which is none of its "
+                    f"labels {brief(list(detail))}"
+                )
+            positions[row] = detail[None]
+        return np.asarray(np.array(positions)[:, None] == np.arange(len(detail)), dtype=float)
+    numbers = as_numbers(values, name).astype(float)
+    missing = np.isnan(numbers)
+    if detail is not None:
+        return np.column_stack([np.where(missing, detail, numbers), missing])
+    if missing.any():
+        raise ValueError(
+            f"{_called(name)} is missing{where.format(missing.argmax())}, and its space allows no "
+            f"missing value there"
+        )
+    return numbers[:, None]
