@@ -2,27 +2,22 @@
 
 import math
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 
-from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.environments import AnyEnv, EnvSource
-from sparse_lspi.data.interface import (
-    bulk_of,
-    mask_reader,
-    open_env,
-    spaces_of,
-    spawn_seeds,
-    time_limit,
-)
-from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, act_on_rows, as_policy
-from sparse_lspi.data.spaces import Array, Coordinates, stack_parts
+from sparse_lspi.data.interface import bulk_of, open_env, spaces_of, spawn_seeds, time_limit
+from sparse_lspi.data.lanes import Lanes
+from sparse_lspi.data.normalising import frozen_statistics
+from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, actions_of, as_policy
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.data.stepping import Stepper
 from sparse_lspi.limits import as_count
 
 STEP_CAP = 10_000
@@ -32,7 +27,10 @@ _MOST_LANES = 500
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Undiscounted returns. `capped` episodes were cut at `max_steps` and count as they stood."""
+    """Each episode's undiscounted return, and the `steps` that all of them took.
+
+    `capped` episodes were cut, after `max_steps` at the latest, and count as they stood.
+    """
 
     returns: Array
     steps: int
@@ -56,38 +54,51 @@ def evaluate(
     episodes: int = 100,
     seed: int | None = None,
     max_steps: int | None = None,
+    *,
+    total_steps: int | None = None,
 ) -> Evaluation:
-    """Play whole episodes with an agent, an object with `act`, or a function of the observation.
+    """Play whole episodes, and return their scores.
 
-    An episode is stopped after `max_steps`. The default is the environment's time limit; without
-    one, 10,000 steps, or ten million where the environment offers compiled bulk play.
+    Args:
+        policy: An agent, an object with `act`, or a function of the observation.
+        env: An environment in any form that `LSPI` takes.
+        episodes: How many episodes to play.
+        seed: Fixes the episodes.
+        max_steps: Cut an episode after this many steps. The default is the environment's time
+            limit; without one, 10,000 steps, or ten million where it offers compiled bulk play.
+        total_steps: Begin no episode once this many steps are spent, and cut any that takes so
+            many by itself. Episodes that are played side by side share them.
+
+    >>> evaluate(lambda observation: 1, "MountainCar-v0", episodes=2).mean
+    -200.0
     """
     episodes = as_count(episodes, "episodes")
     max_steps = None if max_steps is None else as_count(max_steps, "max_steps")
+    budget = math.inf if total_steps is None else as_count(total_steps, "total_steps")
     player, opened = as_policy(policy), open_env(env)
     try:
-        return _evaluate(player, opened, episodes, seed, max_steps)
+        if hasattr(player, "adopt"):
+            player.adopt(opened)
+        with frozen_statistics(opened):
+            return _evaluate(player, opened, episodes, seed, max_steps, budget)
     finally:
         if isinstance(env, str):
             opened.close()
 
 
 def _evaluate(
-    player: Policy, opened: AnyEnv, episodes: int, seed: int | None, max_steps: int | None
+    player: Policy, env: AnyEnv, episodes: int, seed: int | None, cap: int | None, budget: float
 ) -> Evaluation:
-    if hasattr(player, "require_spaces"):
-        player.require_spaces(*spaces_of(opened))
-    own = getattr(player, "actions", None)
-    actions = own if isinstance(own, Actions) else Actions(spaces_of(opened)[1])
+    actions, abandoned = actions_of(player, spaces_of(env)[1]), Event()
     # At least two waves, however many cores there are, so that the seed alone fixes the result.
     waves = min(episodes, max(2, math.ceil(episodes / _MOST_LANES)))
     sizes = [len(part) for part in np.array_split(np.arange(episodes), waves)]
-    bulk = [bulk_of(opened, size) for size in sizes] if hasattr(player, "act_many") else [None]
-    cap = max_steps or time_limit(opened) or (STEP_CAP if bulk[0] is None else BULK_STEP_CAP)
-    abandoned = Event()
+    bulk = [bulk_of(env, size) for size in sizes] if hasattr(player, "act_many") else [None]
+    cap = cap or time_limit(env) or (STEP_CAP if bulk[0] is None else BULK_STEP_CAP)
+    cap, share = int(min(cap, budget)), budget if bulk[0] is None else budget / waves
 
     def wave(lanes: Any, wave_seed: int) -> Array:
-        return _play_lanes(player, lanes, actions, wave_seed, cap, abandoned)
+        return _play_lanes(player, Lanes(lanes, actions), wave_seed, cap, share, abandoned)
 
     if bulk[0] is not None:
         # Threads would draw from a random policy's one stream in no fixed order.
@@ -96,75 +107,56 @@ def _evaluate(
                 played = np.vstack(list(pool.map(wave, bulk, spawn_seeds(seed, waves))))
             finally:
                 abandoned.set()  # After Ctrl-C, the pool would wait for every game to end.
-    elif isinstance(opened, VectorEnv):
-        seeds = spawn_seeds(seed, math.ceil(episodes / opened.num_envs))
-        played = np.vstack([wave(opened, wave_seed) for wave_seed in seeds])[:episodes]
+    elif isinstance(env, VectorEnv):
+        seeds = spawn_seeds(seed, math.ceil(episodes / env.num_envs))
+        played = _in_turn(lambda one: wave(env, one), seeds, budget)[:episodes]
     else:
-        read, seeds = mask_reader(opened, actions), spawn_seeds(seed, episodes)
-        played = np.array([_play(player, opened, read, one, cap) for one in seeds])
+        stepper, seeds = Stepper(env, actions), spawn_seeds(seed, episodes)
+        played = _in_turn(lambda one: _play(player, stepper, one, cap), seeds, budget)
     returns, lengths, capped = played.T
-    for episode in np.flatnonzero(~np.isfinite(returns))[:1]:
-        raise ValueError(f"the rewards of episode {episode} add up to {returns[episode]}")
-    return Evaluation(returns.copy(), int(lengths.sum()), int(capped.sum()), cap)
+    longest = int(lengths[capped > 0].max()) if capped.any() else cap
+    return Evaluation(returns.copy(), int(lengths.sum()), int(capped.sum()), longest)
 
 
-def _play(
-    policy: Policy, env: gymnasium.Env[Any, Any], read_mask: Any, seed: int, cap: int
-) -> tuple[float, int, bool]:
-    """One episode's return, its length and whether it was capped."""
-    observation, info = env.reset(seed=seed)
-    total = 0.0
+def _in_turn(play: Callable[[int], Array], seeds: list[int], budget: float) -> Array:
+    """Play from one seed after another, until the budget of steps is spent."""
+    played = []
+    for seed in seeds:
+        played.append(play(seed))
+        if (budget := budget - played[-1][:, 1].sum()) <= 0:
+            break
+    return np.vstack(played)
+
+
+def _play(policy: Policy, stepper: Stepper, seed: int, cap: int) -> Array:
+    """One episode as a row: its return, its length and whether it was capped."""
+    (observation, mask), total = stepper.reset(seed), 0.0
     for length in range(1, cap + 1):
-        action = policy.act(observation, read_mask(info))
-        observation, reward, terminated, truncated, info = env.step(action)
-        total += reward.item() if isinstance(reward, np.ndarray) else float(reward)
+        action = policy.act(observation, mask)
+        observation, reward, terminated, truncated, mask = stepper.step(action)
+        total += reward
         if terminated or truncated:
-            return total, length, False
-    return total, cap, True
+            return np.array([[total, length, False]])
+    return np.array([[total, cap, True]])
 
 
 def _play_lanes(
-    policy: Policy,
-    env: VectorEnv[Any, Any, Any],
-    actions: Actions,
-    seed: int,
-    cap: int,
-    abandoned: Event,
+    policy: Policy, lanes: Lanes, seed: int, cap: int, budget: float, abandoned: Event
 ) -> Array:
     """The same for each lane's first episode only: taking more would favour the short ones."""
-    coordinates, read_mask = Coordinates.of(env.single_observation_space), mask_reader(env, actions)
-    manual = env.metadata.get("autoreset_mode") in (AutoresetMode.DISABLED, "Disabled")
-    observations, info = env.reset(seed=seed)
-    rows, masks = stack_parts(observations), read_mask(info)
-    results = np.tile([0.0, cap, 1.0], (env.num_envs, 1))
-    lanes, playing = np.arange(env.num_envs), np.ones(env.num_envs, dtype=bool)
-    totals = np.zeros(env.num_envs)
-    for length in range(1, cap + 1):
-        if abandoned.is_set():
-            break
-        observations, rewards, terminated, truncated, info = env.step(
-            act_on_rows(policy, coordinates, rows, masks)
-        )
-        totals += rewards
-        rows = observations if type(observations) is np.ndarray else stack_parts(observations)
-        masks, ended = read_mask(info), np.logical_or(terminated, truncated)
-        if not ended.any():
-            continue
-        done = ended & playing
-        results[lanes[done]] = [(total, length, 0.0) for total in totals[done]] or np.empty((0, 3))
-        playing &= ~ended
-        if not playing.any():
-            break
-        if hasattr(env, "retire"):
-            env.retire(ended)
-            rows, masks = rows[playing], None if masks is None else masks[playing]
-            lanes, totals, playing = lanes[playing], totals[playing], playing[playing]
-        elif manual:
-            observations, info = env.reset(options={"reset_mask": ended})
-            rows, fresh = stack_parts(observations), read_mask(info)
-            if masks is not None and fresh is not None:
-                masks[ended] = fresh[ended]
-        elif masks is not None:
-            masks[ended & ~masks.any(axis=1)] = True  # A last state may allow nothing.
-    results[lanes[playing], 0] = totals[playing]
+    lanes.reset(seed)
+    results = np.zeros((len(lanes.rows), 3))
+    numbers, playing = np.arange(len(results)), np.ones(len(results), dtype=bool)
+    totals, length = np.zeros(len(results)), 0
+    while length < cap and lanes.steps < budget and not abandoned.is_set():
+        step, length = lanes.step(lanes.act(policy)), length + 1
+        totals += step.rewards
+        if (ended := (step.terminated | step.truncated) & playing).any():
+            results[numbers[ended], 0], results[numbers[ended], 1] = totals[ended], length
+            playing &= ~ended
+            if not playing.any():
+                break
+            if lanes.retire(ended):
+                numbers, totals, playing = numbers[playing], totals[playing], playing[playing]
+    results[numbers[playing], 0], results[numbers[playing], 1:] = totals[playing], (length, True)
     return results

@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 2**15
 
 def fit_batch(problem: Problem, batch: Transitions, progress: Progress) -> None:
     """Learn afresh into an empty `progress`, which gets the latest iterate even on Ctrl-C."""
-    problem.check(batch)
+    batch = problem.read(batch)
     progress.batches, progress.stop_reason = [batch], "interrupted"
     safe = problem.iteration.clip
     support = support_of(problem, batch) if safe else None

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sparse_lspi.agent.fitting import fit_batch
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
 from sparse_lspi.agent.online.exploring import rewards_say_nothing
 from sparse_lspi.agent.online.learner import Learner
@@ -17,12 +18,12 @@ from sparse_lspi.agent.selected import SelectedFeature, selected_features
 from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.agent.storage import Stored, read_agent, write_agent
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.data.actions import GRID, Actions
-from sparse_lspi.data.environments import AnyEnv, EnvSource, needs_import
+from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.environments import AnyEnv, EnvSource, describe_env, needs_import
 from sparse_lspi.data.interface import open_env, spaces_of
-from sparse_lspi.data.policies import require_legal
-from sparse_lspi.data.spaces import Array, Space, flatten, stack_parts
-from sparse_lspi.data.transitions import Transitions, require_finite
+from sparse_lspi.data.normalising import restore_statistics, statistics_of
+from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.features.base import Basis
@@ -57,14 +58,14 @@ class LSPI:
         seed: int | None = None,
         *,
         schedule: Schedule | None = None,
-        action_grid: int = GRID,
+        action_grid: int | None = None,
         env_kwargs: Mapping[str, Any] | None = None,
     ) -> None:
         opened = open_env(env, **(env_kwargs or {}))
         settings = features, evaluator, gamma, iteration, seed, schedule, action_grid
         observation_space, action_space = spaces_of(opened)
         problem = Problem.of(observation_space, action_space, *settings)
-        self._restore(Stored(problem, Progress(), *_describe(env, opened, env_kwargs)), opened)
+        self._restore(Stored(problem, Progress(), *_describe(env, env_kwargs)), opened)
 
     @classmethod
     def from_spaces(
@@ -77,7 +78,7 @@ class LSPI:
         iteration: Iteration | None = None,
         seed: int | None = None,
         *,
-        action_grid: int = GRID,
+        action_grid: int | None = None,
     ) -> Self:
         """An agent with no environment, to `fit` on logged data."""
         settings = features, evaluator, gamma, iteration, seed, None, action_grid
@@ -103,9 +104,9 @@ class LSPI:
         if env is not None:
             same = isinstance(env, str) and env == stored.env_source
             agent._env = open_env(env, **(agent._usable_kwargs() if same else {}))
-            agent.require_spaces(*spaces_of(agent._env))
+            agent.adopt(agent._env)
             if not same:
-                agent.env_source, agent.env_kwargs = _describe(env, agent._env, None)
+                agent.env_source, agent.env_kwargs = _describe(env, None)
         return agent
 
     def save(self, path: PathLike) -> None:
@@ -119,17 +120,13 @@ class LSPI:
     def fit(self, batch: Transitions) -> Self:
         """Learn afresh from a fixed batch, whatever policy collected it."""
         self._require_own_code()
-        self.problem.check(batch)
-        progress = Progress(batches=[batch], steps=self.steps, stop_reason="interrupted")
-        layout = self.problem.place_features([batch])
-        loop = PolicyIteration(self.problem, layout, [batch], progress.history)
+        progress = Progress(steps=self.steps)
         try:
-            progress.stop_reason = loop.run(self.problem.iteration.max_iterations)
-        except KeyboardInterrupt:
-            if loop.iterate is not None:
-                self._progress = replace(progress, chosen=loop.iterate, latest=loop.iterate)
-            raise
-        self._progress = replace(progress, chosen=loop.iterate, latest=loop.iterate)
+            fit_batch(self.problem, batch, progress)
+        finally:  # Ctrl-C keeps the latest iterate, if there is one.
+            if progress.chosen is not None:
+                self._progress = progress
+                self._statistics = None if self._env is None else statistics_of(self._env)
         self._warn_of_flat_rewards()
         return self
 
@@ -144,8 +141,10 @@ class LSPI:
         self._require_own_code()
         steps = self.default_steps if steps is None else as_count(steps, "steps")
         self._progress.stop_reason = "interrupted"
+        self.adopt(self.env)
         learner = Learner(self.problem, self.env, self._progress)
         for record in learner.rounds(steps):
+            self._statistics = statistics_of(self.env)
             if callback is not None and callback(self, record) in (False,):
                 self._progress.stop_reason = "callback"
                 break
@@ -161,19 +160,29 @@ class LSPI:
         return self
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        """The greedy action among those that `mask` allows, in the environment's own space."""
+        """The greedy action among those that `mask` allows, in the environment's own space.
+
+        By default the mask is a `Dict` observation's `action_mask`, if it has one.
+        """
+        if mask is None:
+            mask = self.problem.coordinates.mask_in(observation)
         return self._policy.act(observation, mask)
 
-    def act_many(self, observations: Array, masks: Array | None = None) -> Array:
-        """`act` for a stack of observations, flat as in `Transitions`."""
-        self.problem.coordinates.check(observations, "observations")
-        return self._policy.act_many(observations, self._legal(masks))
+    def act_many(self, observations: Any, masks: Any = None) -> Array:
+        """`act` for a list or an array of observations, a data frame, or a dict of columns."""
+        coordinates, actions = self.problem.coordinates, self.actions
+        x = coordinates.rows(observations)
+        if masks is None and coordinates.mask_columns is not None:
+            masks = x[:, coordinates.mask_columns]
+        legal = None if masks is None else actions.require_legal(actions.masks(masks))
+        return self._policy.act_many(x, legal) if len(x) else actions.table[:0]
 
     def q_values(self, observation: Any, mask: Any = None) -> Array:
         """Each action's estimated discounted return. Give `mask` where some are illegal."""
-        x = self.problem.coordinates.flatten(observation)[None]
-        require_finite(x, "the observation")
-        return np.asarray(self._chosen.q.q_values(x, self._legal(mask))[0])
+        coordinates, actions = self.problem.coordinates, self.actions
+        mask = coordinates.mask_in(observation) if mask is None else mask
+        legal = None if mask is None else actions.require_legal(actions.mask(mask))[None]
+        return np.asarray(self._chosen.q.q_values(coordinates.flatten(observation)[None], legal)[0])
 
     def predict(
         self,
@@ -186,10 +195,7 @@ class LSPI:
         """Stable-Baselines3's call, for one observation or a stack. The action is always greedy."""
         if not self.problem.coordinates.is_stacked(observation):
             return np.asarray(self.act(observation, action_masks)), state
-        rows = observation
-        if isinstance(observation, list):
-            rows = np.array([flatten(one) for one in observation])
-        return self.act_many(stack_parts(rows), action_masks), state
+        return self.act_many(observation, action_masks), state
 
     def selected_features(self) -> list[SelectedFeature]:
         """The nonzero weights by readable name, the most important first."""
@@ -197,10 +203,9 @@ class LSPI:
 
     def system(self, batch: Transitions | None = None) -> BellmanSystem:
         """The Bellman system of the agent's policy, as its evaluator would next be given it."""
-        batches = self._progress.batches if batch is None else [batch]
+        batches = self._progress.batches if batch is None else [self.problem.read(batch)]
         if not batches:
             raise ValueError("this agent holds no transitions; pass a batch, or load a checkpoint")
-        self.problem.check(batches[0])
         return PolicyIteration(
             self.problem, self._chosen.q.layout, batches, [], self._chosen
         ).system()
@@ -208,6 +213,15 @@ class LSPI:
     def require_spaces(self, observation_space: Space, action_space: Space) -> None:
         """Refuse an environment that this agent cannot act in."""
         self.problem.require_spaces(observation_space, action_space)
+
+    def adopt(self, env: AnyEnv) -> None:
+        """Refuse an environment that this agent cannot act in, or else make it ready.
+
+        A `NormalizeObservation` wrapper is given the statistics that the agent was trained with.
+        """
+        self.require_spaces(*spaces_of(env))
+        if self._statistics is not None:
+            restore_statistics(env, self._statistics)
 
     @property
     def env(self) -> AnyEnv:
@@ -219,7 +233,8 @@ class LSPI:
                     f"this agent has no environment{named_as}; name one, as in "
                     "LSPI.load(path, env=...) or with --env"
                 )
-            self._env = open_env(self.env_source, **self._usable_kwargs())
+            self.adopt(env := open_env(self.env_source, **self._usable_kwargs()))
+            self._env = env
         return self._env
 
     @property
@@ -277,17 +292,15 @@ class LSPI:
             self._greedy = GreedyPolicy(self._chosen.q, self.problem.coordinates, self.actions)
         return self._greedy
 
-    def _legal(self, masks: Any) -> Array | None:
-        return None if masks is None else np.atleast_2d(require_legal(self.actions.mask(masks)))
-
     def _restore(self, stored: Stored, env: AnyEnv | None) -> Self:
         self.problem, self._progress = stored.problem, stored.progress
         self.env_source, self.env_kwargs = stored.env_source, stored.env_kwargs
-        self._env, self._greedy = env, None
+        self._env, self._greedy, self._statistics = env, None, stored.env_statistics
         return self
 
     def _write(self, path: PathLike, progress: Progress) -> None:
-        write_agent(path, Stored(self.problem, progress, self.env_source, self.env_kwargs))
+        about_env = self.env_source, self.env_kwargs, self._statistics
+        write_agent(path, Stored(self.problem, progress, *about_env))
 
     def _usable_kwargs(self) -> dict[str, Any]:
         if missing := find_missing(self.env_kwargs):
@@ -312,13 +325,9 @@ class LSPI:
 
 
 def _describe(
-    source: EnvSource, env: AnyEnv, kwargs: Mapping[str, Any] | None
+    source: EnvSource, kwargs: Mapping[str, Any] | None
 ) -> tuple[str | None, dict[str, Any]]:
     """The name and arguments that make this environment again, where there are such."""
     if isinstance(source, str):
         return source, dict(kwargs or {})
-    spec = getattr(source, "spec", None)
-    if spec is None or spec.additional_wrappers:
-        return None, {}
-    made_with = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
-    return spec.id, {**made_with, "max_episode_steps": spec.max_episode_steps}
+    return describe_env(source)

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sparse_lspi.agent.fingerprint import Fingerprint
+from sparse_lspi.agent.support import Support
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.policies import require_legal
+from sparse_lspi.data.masks import require_legal
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.data.transitions import require_finite
 from sparse_lspi.features.layout import Layout
@@ -23,12 +25,17 @@ class QFunction:
 
     The weights give scores, whose margins below the best action are those of Q widened by
     1/(1 − `gap`). Actions that are not `tried` had no data, and are chosen only for want of others.
+    After `fit`, the choice keeps to the log's `support`, values are held within the `bounds` of its
+    returns, and the log can be recognised by `trained_on`.
     """
 
     layout: Layout
     weights: Vector
     gap: float = 0.0
     tried: Array | None = None
+    support: Support | None = None
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    trained_on: Fingerprint | None = None
 
     def scores(self, x: Array, legal: Array | None = None) -> Array:
         """For flat observations, one a row."""
@@ -36,8 +43,19 @@ class QFunction:
 
     def q_values(self, x: Array, legal: Array | None = None) -> Array:
         scores = self.scores(x)
-        best = self.restrict(scores, legal).max(axis=1, keepdims=True)
-        return np.asarray(scores + self.gap * (best - scores))
+        allowed = self.supported(x, scores, legal)
+        best = self.restrict(scores, allowed).max(axis=1, keepdims=True)
+        values = np.clip(scores + self.gap * (best - scores), *self.bounds)
+        if (
+            self.support and allowed is not None
+        ):  # What the log cannot vouch for ranks below the choice.
+            cap = np.maximum(np.nextafter(np.clip(best, *self.bounds), -np.inf), self.bounds[0])
+            values = np.where(allowed, values, np.minimum(values, cap))
+        return np.asarray(values)
+
+    def supported(self, x: Array, scores: Array, legal: Array | None) -> Array | None:
+        """The legal actions that the log supports."""
+        return legal if self.support is None else self.support.portable(x, legal, scores)
 
     def restrict(self, scores: Array, legal: Array | None) -> Array:
         """The scores, with −∞ for the actions that may not be chosen."""
@@ -71,15 +89,15 @@ class GreedyPolicy:
     def act_many(self, observations: Array, masks: Array | None) -> Array:
         x = observations.reshape(len(observations), -1)
         require_finite(x, "the observations")
-        best = self.q.restrict(self.q.scores(x, masks), masks).argmax(axis=1)
-        return np.asarray(self.actions.table.take(best, axis=0))
+        scores = self.q.scores(x, masks)
+        best = self.q.restrict(scores, self.q.supported(x, scores, masks)).argmax(axis=1)
+        return self.actions.actions(best)
 
     def _choose(self, observation: Any, legal: Array | None) -> int:
         x = self.coordinates.flatten(observation)[None]
-        if np.count_nonzero(np.isfinite(x)) < x.size:  # The quickest test of a few numbers.
-            require_finite(x, "the observation")
         legal = None if legal is None else require_legal(legal)[None]
-        scores = self.q.restrict(self.q.scores(x, legal), legal)
+        scores = self.q.scores(x, legal)
+        scores = self.q.restrict(scores, self.q.supported(x, scores, legal))
         best = int(scores.argmax())
         if not abs(scores.item(best)) < np.inf:  # argmax stops at a NaN.
             raise ValueError(f"the features of the observation {observation} are not finite")

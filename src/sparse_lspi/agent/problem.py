@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
 
 from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.bellman.system import require_discount
 from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.logs import read_batch
 from sparse_lspi.data.spaces import Array, Coordinates, Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import as_evaluator
@@ -32,7 +32,7 @@ _SAMPLE_NUMBERS = 2**23
 class Problem:
     observation_space: Space
     action_space: Space
-    action_grid: int
+    action_grid: int | None
     features: Basis
     evaluator: Evaluator
     gamma: float
@@ -64,7 +64,7 @@ class Problem:
         iteration: Iteration | None,
         seed: int | None,
         schedule: Schedule | None,
-        action_grid: int,
+        action_grid: int | None,
     ) -> "Problem":
         """From the settings as a user gives them, with None for a default."""
         return cls(
@@ -93,29 +93,18 @@ class Problem:
 
     def require_spaces(self, observation_space: Space, action_space: Space) -> None:
         """Refuse other spaces. A `Box` may have other bounds, as a board of another size does."""
-        own, other = self.coordinates, Coordinates.of(observation_space)
-        boxes = isinstance(own.space, Box) or isinstance(other.space, Box)
-        if not (
-            (own.size, own.width) == (other.size, other.width)
-            and (boxes or np.array_equal(own.levels, other.levels))
-            and np.array_equal(Actions(action_space, self.action_grid).table, self.actions.table)
-        ):
+        if not (self.coordinates.reads(observation_space) and self.actions.fits(action_space)):
             raise ValueError(
-                f"the agent was made for the spaces {own.space} and {self.actions.space}, "
-                f"but the environment has {observation_space} and {action_space}"
+                f"the agent was made for the spaces {self.observation_space} and "
+                f"{self.action_space}, but the environment has {observation_space} and "
+                f"{action_space}"
             )
 
-    def check(self, batch: Transitions) -> None:
-        """Refuse a batch that does not come from these spaces."""
-        if not isinstance(batch, Transitions):
-            raise TypeError(f"expected a batch of Transitions, not {type(batch).__name__}")
-        self.coordinates.check(batch.observations, "observations")
-        for name in ("action_masks", "next_action_masks"):
-            masks = getattr(batch, name)
-            if masks is not None and masks.shape[1] != self.actions.size:
-                raise ValueError(
-                    f"{name} has {masks.shape[1]} columns for {self.actions.size} actions"
-                )
+    def read(self, batch: Transitions) -> Transitions:
+        """The batch with its masks read as live ones are. Refuses one from other spaces."""
+        return read_batch(batch, self.coordinates, self.actions)
+
+    check = read
 
     def place_features(self, batches: Sequence[Transitions], to_come: int = 0) -> Layout:
         """Fit the basis to a sample of these transitions, which `to_come` more will join."""

@@ -81,7 +81,9 @@ class Actions:
             labels = np.reshape(actions, len(actions)).tolist()
             index = np.array([numbers.get(label, -1) for label in labels], dtype=np.intp)
             for row in np.flatnonzero(index < 0)[:1]:
-                raise ValueError(f"actions row {row} is {labels[row]!r}, which is not in {self.space}")
+                raise ValueError(
+                    f"actions row {row} is {labels[row]!r}, which is not in {self.space}"
+                )
             return index
         index = np.zeros(len(actions), dtype=np.intp)
         for axis, column in zip(self._axes, self._parts.values(actions).T, strict=True):

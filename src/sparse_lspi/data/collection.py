@@ -279,5 +279,7 @@ def _fill(masks: list[Array | None], counts: list[int] | None = None) -> Array |
     if width is None:
         return None
     sizes = counts or [1] * len(masks)
-    parts = [np.ones((n, width), bool) if m is None else m for m, n in zip(masks, sizes, strict=True)]
+    parts = [
+        np.ones((n, width), bool) if m is None else m for m, n in zip(masks, sizes, strict=True)
+    ]
     return np.concatenate(parts, axis=None).reshape(-1, width)

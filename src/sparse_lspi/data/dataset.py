@@ -5,16 +5,27 @@ from typing import Any
 
 from gymnasium import spaces
 
+from sparse_lspi.data.logs import require_observations
 from sparse_lspi.data.spaces import Coordinates, Space
 from sparse_lspi.data.transitions import Transitions
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`make_env(env, **env_kwargs)` rebuilds the environment, where it is known.
+    """A batch with its spaces.
 
-    In a data set that was read from disk, `env` is only text: check `needs_import` before
-    building it.
+    Args:
+        transitions: The batch.
+        observation_space: The space of its observations.
+        action_space: The space of its actions.
+        env: The name of its environment, if known. In a data set that was read from disk this is
+            only text: check `needs_import` before building it.
+        env_kwargs: `make_env(env, **env_kwargs)` builds that environment.
+        notes: What its reader has to tell, such as which column was taken for what.
+
+    >>> batch = Transitions([0, 1], [1, 0], [0.0, 1.0], [1, 1], [False, True])
+    >>> len(Dataset(batch, spaces.Discrete(2), spaces.Discrete(2)).transitions)
+    2
     """
 
     transitions: Transitions
@@ -22,6 +33,7 @@ class Dataset:
     action_space: Space
     env: str | None = None
     env_kwargs: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name, kind, wanted in (
@@ -33,4 +45,4 @@ class Dataset:
         ):
             if not isinstance(value := getattr(self, name), kind):
                 raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
-        Coordinates.of(self.observation_space).check(self.transitions.observations, "observations")
+        require_observations(self.transitions, Coordinates.of(self.observation_space))

@@ -11,13 +11,17 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 import gymnasium
-from gymnasium.vector import VectorEnv
-from gymnasium.wrappers import TimeLimit
+from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.wrappers import TimeLimit, vector
 
 from sparse_lspi.envs import GaussianNoise
 
 AnyEnv: TypeAlias = gymnasium.Env[Any, Any] | VectorEnv[Any, Any, Any]
 EnvSource: TypeAlias = str | AnyEnv | Callable[..., AnyEnv]
+
+NO_LIMIT = -1
+"""Gymnasium's `max_episode_steps` for no time limit. None means the registered one."""
+_NOT_OF_THE_TASK = "render_mode", "num_envs", "vectorization_mode", "vector_kwargs"
 
 
 def make_env(
@@ -32,8 +36,11 @@ def make_env(
 
     `source` is an id, `module:Env-v0`, `module:Class`, `path/to/file.py:Class`, a class or other
     factory, an environment or a vector environment. Two keywords work with any single environment:
-    `max_episode_steps` sets a time limit, and `noise_dimensions` appends that many irrelevant
-    Gaussian numbers to each observation.
+    `max_episode_steps` sets a time limit (-1 for none), and `noise_dimensions` appends that many
+    irrelevant Gaussian numbers to each observation.
+
+    >>> make_env("CartPole-v1", noise_dimensions=3).observation_space.shape
+    (7,)
     """
     if isinstance(source, str):
         with _explained(f"cannot make the environment {source!r}"):
@@ -53,10 +60,30 @@ def make_env(
                 "give them to the environments that it is made of"
             )
         return env
-    if max_episode_steps is not None:
+    if max_episode_steps not in (None, NO_LIMIT):
         with _explained(f"cannot limit episodes to {max_episode_steps!r} steps"):
             env = TimeLimit(env, max_episode_steps)
     return GaussianNoise(env, noise_dimensions) if noise_dimensions else env
+
+
+def describe_env(env: Any) -> tuple[str | None, dict[str, Any]]:
+    """The id and arguments that make this environment again, or one lane of a vector one.
+
+    The id is None if there is none, or if wrappers have made the environment something else.
+    """
+    while isinstance(env, vector.DictInfoToList | vector.RecordEpisodeStatistics):
+        env = env.env
+    if not isinstance(env, gymnasium.Env | VectorEnv) or isinstance(env, VectorWrapper):
+        return None, {}
+    return describe_spec(env.spec)
+
+
+def describe_spec(spec: Any) -> tuple[str | None, dict[str, Any]]:
+    """`describe_env`, from an environment's `spec`."""
+    if spec is None or spec.additional_wrappers or spec.kwargs.get("wrappers"):
+        return None, {}
+    kwargs = {key: value for key, value in spec.kwargs.items() if key not in _NOT_OF_THE_TASK}
+    return spec.id, {"max_episode_steps": spec.max_episode_steps or NO_LIMIT} | kwargs
 
 
 def needs_import(source: str) -> bool:

@@ -90,8 +90,12 @@ class FactoredActions:
             right = np.abs(given - inside) <= _OVERSHOOT * self._unit + 1e-6 * np.abs(inside)
         if not right.all():
             row = right.all(axis=1).argmin()
-            clip = "" if self.mask_size else "; if the environment clips its actions, clip these too"
-            raise ValueError(f"actions row {row} is {actions[row]}, which is not in {self.space}{clip}")
+            clip = (
+                "" if self.mask_size else "; if the environment clips its actions, clip these too"
+            )
+            raise ValueError(
+                f"actions row {row} is {actions[row]}, which is not in {self.space}{clip}"
+            )
         return inside
 
     def mask(self, mask: Any) -> Array:
@@ -181,7 +185,9 @@ def _bounds(space: Any) -> tuple[Array, Array]:
         return np.zeros(space.shape).ravel(), np.ones(space.shape).ravel()
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         low = np.ravel(space.start).astype(float)
-        return low, low + np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1
+        return low, low + np.ravel(
+            space.n if isinstance(space, spaces.Discrete) else space.nvec
+        ) - 1
     raise ValueError(
         f"the action space {space} is not supported: use Discrete, MultiDiscrete, MultiBinary or Box"
     )

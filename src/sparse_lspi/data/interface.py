@@ -1,16 +1,15 @@
 """The Gymnasium conventions that collection and evaluation share."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.environments import AnyEnv, EnvSource, make_env
 from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.data.stepping import Stepper
 
 
 def open_env(source: EnvSource, /, **kwargs: Any) -> AnyEnv:
@@ -51,32 +50,6 @@ def spawn_seeds(seed: int | np.random.SeedSequence | None, count: int) -> list[i
     return [int(word) >> 1 for word in sequence.generate_state(count)]
 
 
-def mask_reader(env: AnyEnv, actions: Actions) -> Callable[[dict[str, Any]], Array | None]:
-    """Reads the legal actions from `info["action_mask"]`, or else an `action_masks()` method."""
-    method: Callable[[], Any] | None = None
-    if isinstance(env, gymnasium.Env):
-        with suppress(AttributeError):
-            method = env.get_wrapper_attr("action_masks")
-    elif hasattr(lanes := env.unwrapped, "call") and all(
-        lanes.call("has_wrapper_attr", "action_masks")
-    ):
-        method = lambda: list(lanes.call("action_masks"))  # noqa: E731
-
-    def read(info: dict[str, Any]) -> Array | None:
-        if "action_mask" in info:
-            return info_mask(info, actions)
-        return None if method is None else actions.mask(method())
-
-    return read
-
-
-def info_mask(info: dict[str, Any], actions: Actions) -> Array:
-    """A copy of the mask in `info`. Lanes that gave none allow every action."""
-    given, present = info["action_mask"], info.get("_action_mask")
-    if isinstance(given, np.ndarray) and given.dtype.hasobject:  # Lanes that gave lists or tuples.
-        allowed = np.ones(actions.size, dtype=bool)
-        return np.array([allowed if lane is None else actions.mask(lane) for lane in given])
-    mask = actions.mask(given)
-    if present is not None:
-        mask[~present] = True
-    return mask
+def mask_reader(env: Any, actions: Any) -> Callable[[dict[str, Any]], Array | None]:
+    stepper = Stepper(env, actions)
+    return lambda info: stepper._mask(None, info, "step")

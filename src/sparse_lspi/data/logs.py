@@ -16,7 +16,9 @@ def read_batch(batch: Transitions, reader: Reader, actions: AnyActions) -> Trans
     choices = actions.choices(batch.actions)
     joint = isinstance(actions, Actions) and _one_flag_an_action(batch, actions, choices)
     read = {}
-    for name, observations in zip(MASKS, (batch.observations, batch.next_observations), strict=True):
+    for name, observations in zip(
+        MASKS, (batch.observations, batch.next_observations), strict=True
+    ):
         if (masks := getattr(batch, name)) is not None:
             masks = masks.view(JointMask) if joint else masks
         elif reader.mask_columns is not None:

@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
+from sparse_lspi.data.actions import actions_for
 from sparse_lspi.data.dataset import Dataset
-from sparse_lspi.data.spaces import Coordinates, stack_parts
+from sparse_lspi.data.environments import describe_spec
+from sparse_lspi.data.masks import stack_flags
+from sparse_lspi.data.spaces import MASK, Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.limits import require_memory
 
@@ -44,28 +48,42 @@ def from_minari(source: Any) -> Dataset:
             f"a data set is a path, a Minari id or a MinariDataset, not {type(source).__name__}"
         )
     with _reading(source.id):
+        coordinates = Coordinates.of(source.observation_space)
         require_memory(
-            16 * Coordinates.of(source.observation_space).width * source.total_steps,
+            16 * coordinates.width * source.total_steps,
             f"its {source.total_steps:,} steps",
             "pass a part of it, from its filter_episodes method",
         )
-        episodes = [_steps(episode) for episode in source.iterate_episodes() if len(episode)]
+        both = source.observation_space, source.action_space
+        if getattr(source.storage, "jpeg_encoding", False) and any(map(_holds_image, both)):
+            raise ValueError(
+                "Minari took its bytes for images and stored them as JPEG, which changes the "
+                "numbers; record it again with jpeg_encoding=False"
+            )
+        episodes = [
+            _steps(episode, coordinates, source.action_space)
+            for episode in source.iterate_episodes()
+            if len(episode)
+        ]
         if not episodes:
             raise ValueError("it holds no steps")
-        spaces = source.observation_space, source.action_space
-        return Dataset(Transitions.concatenate(episodes), *spaces, *_origin(source.env_spec))
+        return Dataset(Transitions.concatenate(episodes), *both, *describe_spec(source.env_spec))
 
 
-def _steps(episode: Any) -> Transitions:
+def _steps(episode: Any, coordinates: Coordinates, action_space: Any) -> Transitions:
     # An episode holds one more observation than it has steps.
-    observations = stack_parts(episode.observations)
     terminated, truncated = episode.terminations, np.array(episode.truncations, dtype=bool)
     truncated[-1] |= not terminated[-1]
-    masks = (episode.infos or {}).get("action_mask")
-    if masks is not None and len(masks) == len(episode):
-        # Only the steps' infos were logged, not the one from reset.
-        masks = np.vstack([np.ones_like(masks[:1]), masks])
     try:
+        observations = coordinates.rows(episode.observations).reshape(-1, *coordinates.shape)
+        masks = (episode.infos or {}).get(MASK)
+        if masks is not None:
+            masks, sizes = stack_flags(masks), getattr(action_space, "nvec", np.zeros(1))
+            if masks.shape[1] == sizes.sum() == sizes.prod(dtype=float):
+                # In a batch, masks of this length would be taken for one flag an action.
+                masks = np.asarray(actions_for(action_space).masks(masks))
+            if len(masks) == len(episode):  # The info from reset was not logged.
+                masks = np.vstack([np.ones_like(masks[:1]), masks])
         return Transitions(
             observations[:-1],
             episode.actions,
@@ -74,18 +92,19 @@ def _steps(episode: Any) -> Transitions:
             terminated,
             truncated,
             *(() if masks is None else (masks[:-1], masks[1:])),
+            episode_ids=np.full(len(episode), episode.id),
+            episode_steps=np.arange(len(episode)),
         )
     except ValueError as error:
         raise ValueError(f"in episode {episode.id}, {error}") from error
 
 
-def _origin(spec: Any) -> tuple[str | None, dict[str, Any]]:
-    """The environment's id and arguments, unless wrappers made it something else."""
-    if spec is None or spec.additional_wrappers:
-        return None, {}
-    limit = {} if spec.max_episode_steps is None else {"max_episode_steps": spec.max_episode_steps}
-    kwargs = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
-    return spec.id, kwargs | limit
+def _holds_image(space: Any) -> bool:
+    from minari.dataset.minari_storage import is_image_space
+
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return any(map(_holds_image, space.values() if isinstance(space, spaces.Dict) else space))
+    return bool(is_image_space(space))
 
 
 @contextmanager

@@ -101,6 +101,10 @@ class Reader:
         """Flat rows from a list of observations, a data frame, a dict of columns, or an array."""
         return read_observations(observations, self.structure, self.width)
 
+    def mask_in(self, observation: Any) -> Array | None:
+        """The `action_mask` inside an observation, if its space has one."""
+        return None if self.mask_columns is None else self.flatten(observation)[self.mask_columns]
+
     def unflatten(self, row: Array) -> Any:
         """The observation as the environment gives it; one of the `ActionRows` stays a row."""
         if not isinstance(self.space, spaces.Box) or isinstance(self.space, Number):

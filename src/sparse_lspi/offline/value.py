@@ -59,7 +59,7 @@ def estimate_value(
     settings["evaluator"] = evaluator or "lstd"
     problem = LSPI.from_spaces(observation_space, action_space, **settings).problem
     problem = replace(problem, iteration=replace(problem.iteration, gap=0.0))
-    problem.check(batch)
+    batch = problem.read(batch)
     first = batch[_episode_starts(batch) if starts is None else _rows(starts, len(batch))]
     player, layout = as_policy(policy), problem.place_features([batch])
     needed = []
