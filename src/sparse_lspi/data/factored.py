@@ -189,5 +189,6 @@ def _bounds(space: Any) -> tuple[Array, Array]:
             space.n if isinstance(space, spaces.Discrete) else space.nvec
         ) - 1
     raise ValueError(
-        f"the action space {space} is not supported: use Discrete, MultiDiscrete, MultiBinary or Box"
+        f"the action space {space} is not supported: "
+        "use Discrete, MultiDiscrete, MultiBinary or Box"
     )

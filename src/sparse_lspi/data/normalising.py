@@ -1,4 +1,4 @@
-"""The running statistics of `NormalizeObservation`, without which an agent's inputs mean nothing."""
+"""The running statistics of `NormalizeObservation`, on which the inputs of an agent depend."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

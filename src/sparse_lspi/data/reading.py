@@ -6,7 +6,7 @@ A space's `Structure` is (kind, name, detail), in plain values:
 |---|---|---|
 | "array" | its shape | its numbers |
 | "named" | the names of a vector's entries | its numbers |
-| "number" | what fills in for a missing value, or None | the number, and a flag if it may be missing |
+| "number" | the fill for a missing value, or None | the number; with a fill, a flag too |
 | "labels" | each label's position; None is the label of a missing value | one flag a label |
 | "dict", "tuple" | pairs of a key and a structure | those of the parts |
 """
