@@ -77,11 +77,11 @@ def test_nan_never_yields_an_action(basis, batch):
 @pytest.mark.parametrize(
     ("misuse", "message"),
     [
-        (lambda agent: agent.act([0, 0, 0]), "has 3 numbers, but .* has 4"),
+        (lambda agent: agent.act([0, 0, 0]), r"shape \(3,\), but .* shape \(4,\)"),
         (lambda agent: agent.act(None), "must be made of numbers"),
         (lambda agent: agent.act([0] * 4, [0, 0]), "allows no action"),
         (lambda agent: agent.act([0] * 4, [1, 1, 1]), "3 entries, but there are 2 actions"),
-        (lambda agent: agent.predict(np.zeros((2, 3))), r"rows of shape \(3,\)"),
+        (lambda agent: agent.predict(np.zeros((2, 3))), r"has the shape \(3,\)"),
         (lambda agent: evaluate(agent, "Acrobot-v1"), "was made for the spaces"),
     ],
 )
@@ -95,7 +95,7 @@ def test_mismatched_input_is_explained(agent, misuse, message):
     [
         (dict.fromkeys(["observations", "next_observations"], np.ones((200, 3))), r"shape \(3,\)"),
         ({"actions": np.arange(200)}, "actions row 2 is 2"),
-        ({"next_action_masks": np.ones((200, 3))}, "3 columns for 2 actions"),
+        ({"next_action_masks": np.ones((200, 3))}, "next_action_masks.* 3 entries.* 2 actions"),
     ],
 )
 def test_a_mismatched_batch_is_refused_and_the_policy_is_kept(agent, batch, change, message):
@@ -115,7 +115,7 @@ def test_a_mismatched_batch_is_refused_and_the_policy_is_kept(agent, batch, chan
         (lambda: LSPI("CartPole-v1").act([0] * 4), "call learn or fit first"),
         (lambda: LSPI("CartPole-v1").learn(0), "steps must be"),
         (lambda: LSPI.from_spaces(Discrete(2), Discrete(2)).learn(10), "has no environment"),
-        (lambda: LSPI.from_spaces(Discrete(2), Box(-1, 1, (8,))), "continuous action space"),
+        (lambda: LSPI.from_spaces(Discrete(2), Box(0, np.inf, (8,))), "needs finite bounds"),
     ],
 )
 def test_a_mistake_in_setting_up_is_explained(misuse, message):

@@ -100,7 +100,7 @@ def test_an_interruption_does_not_wait_for_the_other_games():
 
 def test_a_reward_that_is_not_finite_is_refused():
     env = gymnasium.wrappers.TransformReward(Corridor(), lambda reward: np.nan)
-    with pytest.raises(ValueError, match="episode 0 add up to nan"):
+    with pytest.raises(ValueError, match="reward nan at step 1"):
         evaluate(FirstLegal(), env)
 
 

@@ -33,7 +33,7 @@ def test_an_environment_may_change_the_action_it_is_given():
 
 
 def test_a_continuous_action_counts_as_its_nearest_grid_point():
-    logged = np.array([[-9], [-1.6], [0.4], [0.6], [9]])
+    logged = np.array([[-2.5], [-1.6], [0.4], [0.6], [2.5]])
     assert Actions(Box(-2, 2, (1,)), grid=5).indices(logged).tolist() == [0, 0, 2, 3, 4]
 
 
@@ -66,11 +66,11 @@ def test_a_mask_of_another_length_is_refused():
     ("space", "grid", "message"),
     [
         (Box(-np.inf, np.inf, (1,)), 3, "finite bounds"),
-        (Box(-1, 1, (17,)), 3, "at most 4 dimensions"),
+        (Box(-1, 1, (17,)), 3, "leave action_grid unset"),
         (Box(-1, 1, (1,)), 1, "action_grid"),
         (Box(-1, 1, (1,)), 2.5, "action_grid"),
         (Box(-1, 1, (4,)), 1000, "1,000,000,000,000 actions"),
-        (MultiDiscrete([10] * 30), 3, "at most 1,024"),
+        (MultiDiscrete([10] * 30), 3, "at most 8,192"),
         (Tuple([Discrete(2)]), 3, "not supported"),
     ],
 )

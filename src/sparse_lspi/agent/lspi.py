@@ -47,6 +47,7 @@ class LSPI:
 
     _env: AnyEnv | None
     _greedy: GreedyPolicy | None
+    _statistics: dict[str, Any] | None
 
     def __init__(
         self,
@@ -295,11 +296,11 @@ class LSPI:
     def _restore(self, stored: Stored, env: AnyEnv | None) -> Self:
         self.problem, self._progress = stored.problem, stored.progress
         self.env_source, self.env_kwargs = stored.env_source, stored.env_kwargs
-        self._env, self._greedy, self._statistics = env, None, stored.env_statistics
+        self._env, self._greedy, self._statistics = env, None, None
         return self
 
     def _write(self, path: PathLike, progress: Progress) -> None:
-        about_env = self.env_source, self.env_kwargs, self._statistics
+        about_env = self.env_source, self.env_kwargs
         write_agent(path, Stored(self.problem, progress, *about_env))
 
     def _usable_kwargs(self) -> dict[str, Any]:

@@ -133,7 +133,7 @@ class Actions:
     def fits(self, space: Space) -> bool:
         """Whether every number is the same action in another space."""
         try:
-            return self.table.tolist() == Actions(space, self.grid).table.tolist()
+            return bool(self.table.tolist() == Actions(space, self.grid).table.tolist())
         except ValueError:
             return False
 

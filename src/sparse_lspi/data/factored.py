@@ -96,7 +96,7 @@ class FactoredActions:
             raise ValueError(
                 f"actions row {row} is {actions[row]}, which is not in {self.space}{clip}"
             )
-        return inside
+        return np.asarray(inside)
 
     def mask(self, mask: Any) -> Array:
         """One mask, given per component or end to end, as new flags end to end."""

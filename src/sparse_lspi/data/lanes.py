@@ -43,7 +43,8 @@ class Lanes:
 
     def reset(self, seed: int | None) -> None:
         self.idle = np.zeros(self._env.num_envs, dtype=bool)
-        self.rows, self.masks = self._read(*unpack(self._env.reset(seed=seed), "reset"), "reset")
+        observations, info = unpack(self._env.reset(seed=seed), "reset")
+        self.rows, self.masks = self._read(observations, info, "reset")
 
     def act(self, policy: Policy) -> Array:
         """The policy's action in each lane. An episode's last state may well allow nothing."""
@@ -99,8 +100,8 @@ class Lanes:
     def _reset_ended(
         self, ended: Array, rows: Array, masks: Array | None, info: Any
     ) -> tuple[Array, Array | None]:
-        result = unpack(self._env.reset(options={"reset_mask": ended}), "reset")
-        self.rows, fresh = self._read(*result, "reset")
+        observations, info = unpack(self._env.reset(options={"reset_mask": ended}), "reset")
+        self.rows, fresh = self._read(observations, info, "reset")
         if fresh is not None or masks is not None:
             new, old = (True if given is None else given for given in (fresh, masks))
             self.masks = np.where(ended[:, None], new, old)

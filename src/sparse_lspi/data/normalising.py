@@ -32,7 +32,7 @@ def restore_statistics(env: AnyEnv, statistics: Statistics) -> None:
             f"environment {has}; wrap it as in training"
         )
     if statistics:
-        running = RunningMeanStd()
+        running = RunningMeanStd()  # type: ignore[no-untyped-call]
         vars(running).update({name: statistics[name] for name in ("mean", "var", "count")})
         _set(env, "obs_rms", running)
 

@@ -55,7 +55,7 @@ def as_numbers(value: Any, name: str) -> Array:
             array = np.array(numbers, dtype=float).reshape(array.shape)
     except (TypeError, ValueError):
         array = np.array("")
-    if array.dtype.kind not in "fiub":
+    if array.dtype.kind not in "fiub" or value is None:
         raise ValueError(f"{_called(name)} must be made of numbers, not {brief(value)}")
     return array.astype(float) if array.dtype.char in "eg" else array
 
@@ -89,7 +89,7 @@ def _read_one(value: Any, structure: Structure) -> Array:
     if kind in ("dict", "tuple"):
         return np.concatenate([_read_one(part, inner) for part, inner in _parts(value, structure)])
     if kind in ("number", "labels"):
-        return _read_column([value], structure, "")[0]
+        return _read_column([value], structure, "").ravel()
     if kind == "named":
         value, detail = _by_name(value, name, detail), (len(detail),)
     array = as_numbers(value, name)
@@ -132,8 +132,7 @@ def _read_many(values: Any, structure: Structure) -> Array:
 def _require_layout(given: tuple[int, ...], shape: tuple[int, ...], name: str) -> None:
     if not same_layout(given, shape):
         raise ValueError(
-            f"{_called(name)} has {math.prod(given)} numbers in the shape {given}, but its space "
-            f"has {math.prod(shape)} in the shape {shape}"
+            f"{_called(name)} has the shape {given}, but its space has the shape {shape}"
         )
 
 

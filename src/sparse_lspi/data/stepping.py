@@ -109,7 +109,7 @@ def read_values(given: Any, name: str, count: int, step: int) -> Array:
             if reward and np.isfinite(numbers).all():
                 return numbers
             if not reward and ((numbers == 0) | (numbers == 1)).all():
-                return numbers == 1
+                return numbers.astype(bool)
     wanted = "one finite number" if reward else "true or false"
     refuse("step", name, given, wanted + " for each lane" * (count > 1), step)
 

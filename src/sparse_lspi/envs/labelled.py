@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 
-class Labels(Discrete):  # type: ignore[type-arg]
+class Labels(Discrete):
     """One of some unordered `labels`, which are text or numbers.
 
     An agent returns such an action as its label. As an observation it reaches the features as one
