@@ -17,7 +17,6 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from sparse_lspi import LSPI, Iteration, Schedule, Transitions, collect, evaluate
 from sparse_lspi.data.datasets import Dataset, read_dataset, write_dataset
 from sparse_lspi.features import Fourier, Identity, RBFGrid, Tabular
-from sparse_lspi.storage.archive import read_archive, write_archive
 
 TWO = Discrete(2), Discrete(2)
 SHORT_ROUNDS = {"schedule": Schedule(first_round=100), "seed": 0}
@@ -241,10 +240,8 @@ def test_the_users_own_name_for_an_environment_is_kept(module, tmp_path):
 def test_loading_runs_nothing_that_a_file_names_until_the_user_asks(module, tmp_path, form):
     source, ran = form.format(tmp_path), tmp_path / "shop.py.ran"
     agent = LSPI("sparse_lspi/ChainWalk20-v0", seed=0)
-    agent.fit(batch := collect(agent.env, 100, seed=0)).save(tmp_path / "a")
-    write_archive(
-        tmp_path / "a", "agent", read_archive(tmp_path / "a", "agent") | {"env_source": source}
-    )
+    agent.fit(batch := collect(agent.env, 100, seed=0)).env_source = source
+    agent.save(tmp_path / "a")
     write_dataset(tmp_path / "d", Dataset(batch, Discrete(20), Discrete(2), source))
     assert read_dataset(tmp_path / "d").env == source
     loaded = LSPI.load(tmp_path / "a")

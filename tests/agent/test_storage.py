@@ -10,6 +10,7 @@ import pytest
 from sparse_lspi import LSPI, Iteration, Schedule, collect
 from sparse_lspi.evaluators import LSTD, ConvexPBR
 from sparse_lspi.features import RBF, Concatenate, FeatureMap, Polynomial, StateFunction
+from sparse_lspi.storage import archive
 from sparse_lspi.storage.archive import read_archive, write_archive
 
 ENVS = Path(__file__).parents[2] / "envs"
@@ -70,6 +71,14 @@ def test_a_checkpoint_keeps_the_data_and_learns_on(path):
     np.testing.assert_equal(vars(first.batch), vars(agent.batch))
     assert first.learn(100).steps == agent.steps + 100
     np.testing.assert_array_equal(first.weights, second.learn(100).weights)
+
+
+def test_a_loaded_checkpoint_does_not_hold_on_to_its_file(path, monkeypatch):
+    monkeypatch.setattr(archive, "_MAPPED_FROM_BYTES", 2**10)
+    monkeypatch.setattr(np, "memmap", None)
+    (agent := trained(CHAIN)).save_checkpoint(path)
+    assert agent.batch.rewards.nbytes > 2**10
+    np.testing.assert_array_equal(LSPI.load(path).batch.rewards, agent.batch.rewards)
 
 
 def lean(seen):
@@ -163,7 +172,7 @@ def test_a_feature_function_is_not_taken_for_the_evaluators(path):
 def test_unusable_weights_are_refused(spoil, message, path):
     trained(CHAIN).save(path)
     tree = read_archive(path, "agent")
-    q = tree["progress"]["chosen"].q
+    q = tree.progress.chosen.q
     object.__setattr__(q, "weights", spoil(q.weights))
     write_archive(path, "agent", tree)
     with pytest.raises(ValueError, match=f"damaged.*{message}"):

@@ -32,7 +32,7 @@ def npy(array):
 
 
 def described(tree):
-    text = json.dumps({"kind": "test", "format_version": 1, "tree": tree})
+    text = json.dumps({"kind": "test", "format_version": archive.FORMAT_VERSION, "tree": tree})
     return npy(np.frombuffer(text.encode(), np.uint8))
 
 
@@ -47,7 +47,7 @@ def test_a_tree_comes_back_from_memory_or_mapped(path, monkeypatch, mapped):
 def test_numpy_alone_opens_the_file(path):
     with np.load(path, allow_pickle=False) as arrays:
         assert json.loads(arrays["json"].tobytes())["format_version"] == archive.FORMAT_VERSION
-        np.testing.assert_array_equal(arrays["array_0"], TREE["weights"])
+        np.testing.assert_array_equal(arrays["weights"], TREE["weights"])
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(path):
@@ -64,7 +64,7 @@ def test_a_file_of_another_kind_is_named(path):
 
 
 def test_a_compressed_copy_opens_if_it_fits_in_memory(path, monkeypatch):
-    repack(path, zipfile.ZIP_DEFLATED, array_1=npy(TREE["weights"]))
+    repack(path, zipfile.ZIP_DEFLATED, more=npy(TREE["weights"]))
     np.testing.assert_equal(read_archive(path, "test"), TREE)
     monkeypatch.setattr(limits, "MEMORY_LIMIT", 1.5 * TREE["weights"].nbytes)
     with pytest.raises(ValueError, match="compressed arrays would need"):
@@ -74,14 +74,14 @@ def test_a_compressed_copy_opens_if_it_fits_in_memory(path, monkeypatch):
 def test_an_array_that_claims_to_be_enormous_is_not_allocated(path):
     header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
     np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
-    repack(path, array_0=file.getvalue() + bytes(64))
+    repack(path, weights=file.getvalue() + bytes(64))
     with pytest.raises(ValueError, match=r"claims a float64 array of shape \(1000000, 1000000\)"):
         read_archive(path, "test")
 
 
 def test_a_space_that_claims_to_be_enormous_is_not_allocated(path):
     box = {"low": 0, "high": 1, "shape": [10**6, 10**6], "dtype": "float64"}
-    repack(path, json=described({"space": "Box", "fields": box}))
+    repack(path, json=described({"type": "box", "fields": box}))
     with pytest.raises(ValueError, match="bounds of a Box are missing"):
         read_archive(path, "test")
 
@@ -96,14 +96,14 @@ class Trap:
 
 def test_a_pickle_is_never_opened(path):
     marker = path.with_name("ran")
-    repack(path, array_0=npy(np.array([Trap(marker)])))
+    repack(path, weights=npy(np.array([Trap(marker)])))
     with pytest.raises(ValueError, match="damaged"):
         read_archive(path, "test")
     assert not marker.exists()
 
 
-@pytest.mark.parametrize("name", ["features.Unheard", "pathlib.Path", "experiments.Recipe"])
+@pytest.mark.parametrize("name", ["unheard", "pathlib.Path", "Recipe"])
 def test_only_the_stored_classes_can_be_built(path, name):
-    repack(path, json=described({"class": name, "fields": {}}))
+    repack(path, json=described({"type": name, "fields": {}}))
     with pytest.raises(ValueError, match=f"this release has no {name}"):
         read_archive(path, "test")

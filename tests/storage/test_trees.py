@@ -1,14 +1,13 @@
 import json
-import sys
-from collections import Counter
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
-from sparse_lspi import LSPI, Iteration
+import sparse_lspi.agent.schema  # noqa: F401
+from sparse_lspi import Iteration
 from sparse_lspi.envs import ActionRows, NamedBox
 from sparse_lspi.features import RBF, StateFunction
 from sparse_lspi.storage.trees import Decoder, Encoder, Missing, find_missing, same_tree
@@ -63,15 +62,18 @@ def test_trees_are_the_same_when_their_compared_fields_are():
     assert same_tree(Own(np.arange(3), cache=1), Own(np.arange(3), cache=2))
     assert not same_tree(Own(np.arange(3)), Own(np.arange(1, 4)))
     assert not same_tree(Own(1), Own(2))
+    assert not same_tree(Own({"f": np.sin}), Own({"f": np.cos}))
 
 
-def test_no_two_stored_classes_share_a_name():
-    assert LSPI.__module__ in sys.modules
-    names = Counter(
-        (name.split(".")[1], kind.__name__)
-        for name, module in list(sys.modules.items())
-        if name.startswith("sparse_lspi.")
-        for kind in set(filter(lambda one: isinstance(one, type), vars(module).values()))
-        if is_dataclass(kind) and kind.__module__ == name
-    )
-    assert [name for name, uses in names.items() if uses > 1] == []
+def test_what_is_held_twice_is_stored_once_and_stays_one_object():
+    widths, encoder = np.ones(2), Encoder()
+    own = Own(widths)
+    encoder.encode({"first": own, "a/b": [own, widths, np.ones(2)]})
+    assert list(encoder.arrays) == ["first.size", "1.2"]
+    first, second, array = through_json([own, own, widths], supplied=Own(0))
+    assert first is second and first.size is array
+
+
+def test_text_arrays_and_a_discrete_spaces_dtype_come_back():
+    labels, space = through_json([np.array(["été", "a"]), Discrete(3, dtype=np.int8)])
+    assert (labels.tolist(), space.dtype) == (["été", "a"], np.int8)

@@ -7,13 +7,23 @@ from typing import Any
 
 from sparse_lspi.data.dataset import Dataset
 from sparse_lspi.data.minari_reader import from_minari, open_minari
-from sparse_lspi.storage.archive import PathLike, read_archive, reporting_damage, write_archive
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.storage.archive import PathLike, read_archive, write_archive
+from sparse_lspi.storage.registry import register
 from sparse_lspi.storage.trees import Encoder
 
 __all__ = ["Dataset", "read_dataset", "write_dataset"]
 
 _KIND = "data set"
 _MINARI_ID = re.compile(r"[\w-]+(/[\w-]+)*-v\d+")
+
+register("dataset", Dataset, "transitions observation_space action_space env env_kwargs")
+register(
+    "transitions",
+    Transitions,
+    "observations actions rewards next_observations terminated truncated "
+    "action_masks next_action_masks",
+)
 
 
 def write_dataset(path: PathLike, dataset: Dataset) -> None:
@@ -25,7 +35,7 @@ def write_dataset(path: PathLike, dataset: Dataset) -> None:
             f"a data set can hold only plain values, arrays and spaces, so {encoder.foreign[0]!r} "
             f"cannot be stored; leave it out of env_kwargs"
         )
-    write_archive(path, _KIND, vars(dataset))
+    write_archive(path, _KIND, dataset)
 
 
 def read_dataset(source: PathLike | Any) -> Dataset:
@@ -39,6 +49,6 @@ def read_dataset(source: PathLike | Any) -> Dataset:
     path = Path(source)
     if path.is_dir() or (not path.exists() and _MINARI_ID.fullmatch(path.as_posix())):
         return from_minari(open_minari(path))
-    tree = read_archive(path, _KIND)
-    with reporting_damage(path, _KIND):
-        return Dataset(**tree)
+    if not isinstance(dataset := read_archive(path, _KIND), Dataset):
+        raise ValueError(f"{path} is damaged: it holds no data set")
+    return dataset

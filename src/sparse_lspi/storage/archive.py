@@ -17,22 +17,16 @@ import numpy as np
 
 from sparse_lspi.limits import require_memory
 from sparse_lspi.storage.trees import Array, Decoder, Encoder
+from sparse_lspi.storage.upgrade import from_format_1
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAPPED_FROM_BYTES = 2**28
 _DAMAGE = (
-    *(
-        zipfile.BadZipFile,
-        zlib.error,
-        struct.error,
-        EOFError,
-        TokenError,
-        SyntaxError,
-        OverflowError,
-    ),
-    *(ValueError, LookupError, TypeError, AttributeError, AssertionError, RuntimeError, OSError),
+    *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, TokenError, SyntaxError, OSError),
+    *(ValueError, LookupError, TypeError, AttributeError, AssertionError, RuntimeError),
+    OverflowError,
 )
 
 
@@ -57,7 +51,7 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 def write_archive(path: PathLike, kind: str, tree: Any) -> None:
-    """Write a tree of plain values, arrays, spaces and dataclasses, atomically."""
+    """Write a tree of plain values, arrays, and registered types, atomically."""
     encoder = Encoder()
     description = {"kind": kind, "format_version": FORMAT_VERSION, "tree": encoder.encode(tree)}
     text = np.frombuffer(json.dumps(description).encode(), dtype=np.uint8)
@@ -66,12 +60,18 @@ def write_archive(path: PathLike, kind: str, tree: Any) -> None:
 
 
 def read_archive(
-    path: PathLike, kind: str, supplied: Any = None, classes: Iterable[type] = ()
+    path: PathLike,
+    kind: str,
+    supplied: Any = None,
+    classes: Iterable[type] = (),
+    mapped_from: int | None = None,
 ) -> Any:
-    """The tree in a file of this kind. Arrays of 256 MB or more stay on disk, memory-mapped.
+    """The tree in a file of this kind, of any format version so far.
 
     `supplied` and `classes` hold the user's own objects and dataclasses that the tree refers to.
+    Arrays of `mapped_from` bytes or more (256 MB by default) stay on disk, memory-mapped.
     """
+    mapped_from = mapped_from or _MAPPED_FROM_BYTES
     with Path(path).open("rb") as file:
         with reporting_damage(path, kind):
             archive = zipfile.ZipFile(file)
@@ -81,7 +81,7 @@ def read_archive(
                 "its compressed arrays",
                 "store the archive uncompressed",
             )
-            description = json.loads(_read(archive, "json.npy", file).tobytes())
+            description = json.loads(_read(archive, "json.npy", file, mapped_from).tobytes())
             found, version = description["kind"], int(description["format_version"])
         if version > FORMAT_VERSION:
             raise ValueError(
@@ -91,8 +91,14 @@ def read_archive(
         if found != kind:
             raise ValueError(f"{path} is a sparse-lspi {found} file, not the {kind} file expected")
         with reporting_damage(path, kind):
-            arrays = {Path(name).stem: _read(archive, name, file) for name in archive.namelist()}
-            return Decoder(arrays, supplied, classes).decode(description["tree"])
+            arrays = {
+                name.removesuffix(".npy"): _read(archive, name, file, mapped_from)
+                for name in archive.namelist()
+            }
+            tree = description["tree"]
+            if version == 1:
+                tree = from_format_1(kind, tree, arrays)
+            return Decoder(arrays, supplied, classes).decode(tree)
 
 
 @contextmanager
@@ -110,7 +116,7 @@ def _is_plain(entry: zipfile.ZipInfo) -> bool:
     return entry.compress_type == zipfile.ZIP_STORED
 
 
-def _read(archive: zipfile.ZipFile, name: str, file: IO[bytes]) -> Array:
+def _read(archive: zipfile.ZipFile, name: str, file: IO[bytes], mapped_from: int) -> Array:
     """One array, after checking that the file really holds as much as it claims."""
     entry = archive.getinfo(name)
     with archive.open(entry) as member:
@@ -122,7 +128,7 @@ def _read(archive: zipfile.ZipFile, name: str, file: IO[bytes]) -> Array:
             raise ValueError(
                 f"{name} claims a {dtype} array of shape {shape} that it does not hold"
             )
-        if claimed < _MAPPED_FROM_BYTES or not _is_plain(entry):
+        if claimed < mapped_from or not _is_plain(entry):
             member.seek(0)
             return np.lib.format.read_array(member, allow_pickle=False)
     # A zip entry starts with 30 bytes whose last four give the lengths of two more fields.
