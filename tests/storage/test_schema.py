@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -36,13 +37,13 @@ def point():
 
 
 @pytest.mark.parametrize("name", ["bases", "trials", "spaces-nested", "evaluator-Refit"])
-def test_renaming_and_moving_every_class_changes_no_byte(name, tmp_path, monkeypatch):
+def test_renaming_and_moving_every_class_changes_no_byte(name, tmp_path, request):
     LSPI.load(FORMAT_1 / f"{name}.npz").save_checkpoint(tmp_path / "before")
     for number, entry in enumerate(TYPES.values()):
         if entry.cls.__module__.startswith("sparse_lspi."):
-            monkeypatch.setattr(entry.cls, "__name__", f"Renamed{number}")
-            monkeypatch.setattr(entry.cls, "__qualname__", f"Renamed{number}")
-            monkeypatch.setattr(entry.cls, "__module__", "sparse_lspi.elsewhere")
+            for part in ("__name__", "__qualname__", "__module__"):
+                request.addfinalizer(partial(setattr, entry.cls, part, getattr(entry.cls, part)))
+                setattr(entry.cls, part, f"renamed_{number}")
     for source in (FORMAT_1 / f"{name}.npz", tmp_path / "before"):
         LSPI.load(source).save_checkpoint(tmp_path / "after")
         assert members(tmp_path / "after") == members(tmp_path / "before")

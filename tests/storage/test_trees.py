@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 import sparse_lspi.agent.schema  # noqa: F401
 from sparse_lspi import Iteration
 from sparse_lspi.envs import ActionRows, NamedBox
+from sparse_lspi.envs.labelled import Labels, Number
 from sparse_lspi.features import RBF, StateFunction
 from sparse_lspi.storage.trees import Decoder, Encoder, Missing, find_missing, same_tree
 
@@ -35,6 +36,13 @@ def through_json(tree, supplied=None):
         Dict(b=Tuple([Discrete(3, start=-1), MultiBinary([2, 2])]), a=Box(0, 9, (2,), np.uint8)),
         MultiDiscrete([2, 3], np.int8, start=[1, 0]),
         Box(-np.inf, np.inf, ()),
+        Dict(
+            {
+                "a b": Labels(["é", None, 2]),
+                "wear": Number(0, fill=0.5),
+                "n": Number(0, 9, None, int),
+            }
+        ),
     ],
 )
 def test_a_tree_comes_back_equal(tree):

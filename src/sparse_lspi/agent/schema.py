@@ -6,6 +6,8 @@ freely. Spaces are in `storage/spaces.py`, and transitions in `data/datasets.py`
 
 import sparse_lspi.data.datasets  # noqa: F401  Registers transitions.
 from sparse_lspi import evaluators
+from sparse_lspi.agent import support
+from sparse_lspi.agent.fingerprint import Fingerprint
 from sparse_lspi.agent.iteration import Iterate, Solve
 from sparse_lspi.agent.online.selecting import Trial
 from sparse_lspi.agent.policy import QFunction
@@ -26,6 +28,7 @@ from sparse_lspi.features import (
     polynomial,
     random_units,
     rbf,
+    scaling,
     tabular,
     tiles,
 )
@@ -48,19 +51,26 @@ register(
 # What has been learned.
 register("progress", Progress, "chosen latest trials batches history rounds steps stop_reason")
 register("iterate", Iterate, "q values features actions spreads")
-register("q-function", QFunction, "layout weights gap tried")
+register("q-function", QFunction, "layout weights gap tried support bounds trained_on")
 register("per-action", layout.PerAction, "features n_actions")
 register("shared-weights", layout.SharedWeights, "features n_actions")
 register("trial", Trial, "iterate steps returns paired")
-register("round", Round, "steps episodes mean_return active_features seconds")
+register("round", Round, "steps episodes mean_return active_features seconds greedy_return")
 register(
     "solve", Solve, "samples changed active_features penalty converged optimality_gap note seconds"
 )
 
+# What is kept of a log.
+register("support", support.Support, "evidence margin")
+register("range-support", support.RangeSupport, "scaling layers below above")
+register("counted-evidence", support.Counted, "strides states counts")
+register("modelled-evidence", support.Modelled, "scaling layers places sizes reach")
+register("fingerprint", Fingerprint, "total smallest")
+
 # Bases, each followed by the feature map that it fits.
 register("automatic", automatic.Automatic)
 register("bumps", bumps.Bumps, "count broad width")
-register("bumps-map", bumps.BumpsAndLines, "labels low high mean unit columns centres widths")
+register("bumps-map", bumps.BumpsAndLines, "labels low high mean unit columns centres widths warp")
 register("concatenate", concatenate.Concatenate, "parts")
 register("concatenate-map", concatenate.SideBySide, "parts skipped")
 register("dictionary", dictionary.Dictionary, "terms mirror bins")
@@ -88,7 +98,9 @@ register("action-function", function.ActionFunction, "function names")
 register(
     "action-function-map", function.ActionCalls, "function coordinates labels examples actions"
 )
-register("cube", cube.Cube, "labels columns low span")
+register("cube", cube.Cube, "labels columns low span warp")
+register("scaling", scaling.Scaling, "low high mean unit warp")
+register("warp", scaling.Warp, "columns knots")
 register("coordinates", Coordinates, "space", build=Coordinates.of)
 
 # Evaluators, then their wrappers.

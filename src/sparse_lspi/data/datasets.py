@@ -17,12 +17,12 @@ __all__ = ["Dataset", "read_dataset", "write_dataset"]
 _KIND = "data set"
 _MINARI_ID = re.compile(r"[\w-]+(/[\w-]+)*-v\d+")
 
-register("dataset", Dataset, "transitions observation_space action_space env env_kwargs")
+register("dataset", Dataset, "transitions observation_space action_space env env_kwargs notes")
 register(
     "transitions",
     Transitions,
     "observations actions rewards next_observations terminated truncated "
-    "action_masks next_action_masks",
+    "action_masks next_action_masks episode_ids episode_steps",
 )
 
 

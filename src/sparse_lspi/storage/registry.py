@@ -39,7 +39,7 @@ def register(
     keeps_missing: build it even if it holds a user's code that was not supplied.
     """
     attributes = {word.split("=")[0]: word.split("=")[-1] for word in keys.split()}
-    if tag in TYPES:
+    if tag in TYPES and TYPES[tag].cls is not cls:
         raise TypeError(f"the tag {tag!r} is taken by {TYPES[tag].cls.__name__}")
     if build is None and is_dataclass(cls):
         public = {part.name for part in fields(cls) if part.init and part.name[0] != "_"}

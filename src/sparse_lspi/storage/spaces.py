@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
+from sparse_lspi.envs.labelled import Labels, Number
 from sparse_lspi.envs.spaces import ActionRows, NamedBox
 from sparse_lspi.storage.registry import register
 
@@ -23,6 +24,8 @@ register("action-rows", ActionRows, "low high shape names dtype", build=partial(
 register("discrete", Discrete, "n start dtype")
 register("multi-discrete", MultiDiscrete, "nvec start dtype")
 register("multi-binary", MultiBinary, "n")
+register("labels", Labels, "labels")
+register("number", Number, "low high fill dtype")
 register("tuple-space", Tuple, "spaces")
 # Gymnasium keeps the order of pairs, but sorts a mapping.
 register("dict-space", Dict, "spaces", build=lambda spaces: Dict(list(spaces.items())))
