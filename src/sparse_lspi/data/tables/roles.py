@@ -1,0 +1,71 @@
+"""Finding a table's columns by their names."""
+
+from collections.abc import Collection, Mapping
+
+from sparse_lspi.data.tables.cells import Column, key_of
+
+ROLES = {
+    "episode": "the episode",
+    "step": "the step",
+    "action": "the action",
+    "reward": "the reward",
+    "terminated": "the end for good",
+    "truncated": "the cut-off",
+}
+_USUAL_NAMES = {
+    "episode": ("episode", "episode_id", "trajectory", "trajectory_id"),
+    "step": ("step", "timestep", "time_step"),
+    "action": ("action", "actions"),
+    "reward": ("reward", "rewards"),
+    "terminated": ("terminated", "terminal", "terminals", "done"),
+    "truncated": ("truncated", "timeout", "timeouts"),
+}
+
+
+def usual_names(given: Mapping[str, str | None]) -> dict[str, tuple[str, ...]]:
+    """The keys under which each role's column is looked for."""
+    return {
+        r: _USUAL_NAMES[r] if name is None else (key_of(str(name)),) for r, name in given.items()
+    }
+
+
+def find_roles(table: list[Column], given: Mapping[str, str | None]) -> dict[str, Column]:
+    """The column of each role that has one. A name that was given outranks a usual one."""
+    asked = {r: named(table, [name], r)[0] for r, name in given.items() if name is not None}
+    if len({*asked.values()}) < len(asked):
+        raise ValueError(f"one column cannot serve twice, as in { {r: given[r] for r in asked} }")
+    free, roles = {c.key: c for c in table if c not in asked.values()}, {}
+    for role, keys in _USUAL_NAMES.items():
+        if found := asked.get(role) or next((free[key] for key in keys if key in free), None):
+            roles[role] = found
+        elif role in ("action", "reward"):
+            raise ValueError(
+                f"no column is named {role!r}; say which holds it with {role}=NAME. {_listing(table)}"
+            )
+    return roles
+
+
+def named(table: list[Column], names: Collection[str], asker: str) -> list[Column]:
+    """The columns with these names, in any case."""
+    by_key = {column.key: column for column in table}
+    names = [names] if isinstance(names, str) else names
+    for name in names:
+        if key_of(str(name)) not in by_key:
+            raise ValueError(f"{asker} names {name!r}, which is no column. {_listing(table)}")
+    return [by_key[key_of(str(name))] for name in names]
+
+
+def next_columns(table: list[Column]) -> dict[Column, Column]:
+    """For each column `x` that has one, its `next_x`."""
+    by_key = {column.key: column for column in table}
+    return {
+        column: by_key[twin]
+        for key, column in by_key.items()
+        for twin in (f"next_{key}", f"{key}_next")
+        if twin in by_key
+    }
+
+
+def _listing(table: list[Column]) -> str:
+    names = ", ".join(repr(column.name[:40]) for column in table[:30])
+    return f"The table has {names}{', ...' * (len(table) > 30)}"
