@@ -1,0 +1,121 @@
+"""A regression of returns on states and actions, by the evaluator, with the agent's own bases."""
+
+from dataclasses import replace
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from sparse_lspi.agent.iteration import PolicyIteration, Solve
+from sparse_lspi.agent.logger import is_numbered
+from sparse_lspi.agent.problem import Problem
+from sparse_lspi.bellman.segment import NOWHERE, Segment
+from sparse_lspi.data.actions import GRID, Actions
+from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.bumps import Bumps
+from sparse_lspi.features.scaling import Scaling
+
+_BUMPS = 100
+_MOST_DIMENSIONS, _LEAST_WEIGHT, _APART = 10, 0.05, 1e4
+_PROBED_ROWS, _SCALED_ROWS, _ROWS_AT_ONCE = 256, 10_000, 2**14
+
+
+class Critic:
+    """Works on pairs: a flat observation with its action after it, as one row of numbers.
+
+    Listed actions have weights of their own. Any other action is one more input, so that a `Box`
+    action counts as it is; where each action has a row of the observation, that row is the pair.
+    """
+
+    def __init__(self, problem: Problem, batch: Transitions) -> None:
+        self._coordinates, space = problem.coordinates, problem.action_space
+        default = isinstance(problem.features, Automatic)
+        self._parts = None if isinstance(space, Discrete) else FactoredActions(space)
+        listed = isinstance(problem.actions, Actions) and not isinstance(space, Box)
+        self._joint = bool(self._coordinates.action_rows) or (default and not listed)
+        self._problem = replace(problem, action_grid=problem.action_grid or GRID)
+        self.logged = self.pairs(batch.observations, batch.actions)
+        x, taken = batch.observations, batch.actions
+        inner = replace(self._problem, iteration=replace(problem.iteration, gap=0.0))
+        if self._joint:
+            inputs = Box(-np.inf, np.inf, self.logged.shape[1:], np.float64)
+            inner = replace(inner, observation_space=inputs, action_space=Discrete(1))
+            x, taken = self.logged, np.zeros(len(batch), int)
+            batch = batch.with_arrays(action_masks=None, next_action_masks=None)
+        if default and not is_numbered(inner.coordinates):
+            inner = replace(inner, features=Bumps(_BUMPS))
+        ends = np.ones(len(batch), bool)
+        cases = batch.with_arrays(observations=x, actions=taken, next_observations=x, terminated=ends)
+        layout = inner.place_features([cases if self._joint else batch])
+        self._loop = PolicyIteration(inner, layout, [cases], [])
+
+    @property
+    def is_table(self) -> bool:
+        return self._loop.projection.one_hot and is_numbered(self._coordinates) and not self._ordered
+
+    @property
+    def solve(self) -> Solve:
+        return self._loop.history[-1]
+
+    def pairs(self, observations: Array, actions: Array) -> Array:
+        x = observations.reshape(len(actions), -1)
+        if rows := self._coordinates.action_rows:
+            chosen = np.arange(len(x)), self._listed.indices(actions)
+            return np.asarray(x.reshape(len(x), rows, -1)[chosen], dtype=float)
+        taken = self._listed.indices(actions) if self._parts is None else self._parts.values(actions)
+        return np.column_stack([x, taken]).astype(float, copy=False)
+
+    def fit(self, returns: Array) -> None:
+        """Regress one return for each row of the log."""
+        ends = np.cumsum([len(segment) for segment in self._loop.projection.segments])
+        parts = dict(zip(self._loop.projection.segments, np.split(returns, ends[:-1]), strict=True))
+
+        def rule(segment: Segment, *tables: object) -> tuple[Array, Array]:
+            return np.full(len(segment), NOWHERE), parts[segment]
+
+        self._loop.solve(self._loop.projection.equations(rule, 0.0)[0])
+
+    def values(self, pairs: Array) -> Array:
+        parts = np.split(pairs, range(_ROWS_AT_ONCE, len(pairs), _ROWS_AT_ONCE))
+        return np.concatenate([self._values(part) for part in parts])
+
+    def q_values(self, x: Array) -> Array:
+        """The value of each listed action in one flat observation."""
+        table = self._listed.table
+        return self.values(self.pairs(np.tile(x, (len(table), 1)), table))
+
+    def points(self, pairs: Array) -> tuple[Array, Array]:
+        """The logged pairs and these, placed so that those with like values are near."""
+        probe = self.logged[:: 1 + len(self.logged) // _PROBED_ROWS]
+        usual, effects = self.values(probe), np.zeros(probe.shape[1])
+        other = np.random.default_rng(0).permutation(probe)
+        for column in range(len(effects)):
+            changed = np.where(np.arange(len(effects)) == column, other, probe)
+            effects[column] = np.std(self.values(changed) - usual)
+        flat = effects.max() <= 1e-6 * np.abs(usual).max()
+        weights = np.ones(len(effects)) if flat else np.maximum(effects / effects.max(), _LEAST_WEIGHT)
+        if not self._coordinates.action_rows:
+            weights[self._coordinates.width :] = 1.0 if self._ordered else _APART
+        kept = np.argsort(-weights, kind="stable")[:_MOST_DIMENSIONS]
+        scaling = Scaling.of(self.logged[:: 1 + len(self.logged) // _SCALED_ROWS, kept])
+        logged, asked = (scaling.apply(rows[:, kept]) * weights[kept] for rows in (self.logged, pairs))
+        return logged, asked
+
+    @property
+    def _ordered(self) -> bool:
+        return isinstance(self._problem.action_space, Box)
+
+    @property
+    def _listed(self) -> Actions:
+        assert isinstance(self._problem.actions, Actions)
+        return self._problem.actions
+
+    def _values(self, pairs: Array) -> Array:
+        assert self._loop.iterate is not None
+        q, width = self._loop.iterate.q, self._coordinates.width
+        if self._joint:
+            return np.asarray(q.scores(pairs)[:, 0])
+        taken = pairs[:, -1].astype(int) if self._parts is None else self._listed.indices(pairs[:, width:])
+        return np.asarray(q.scores(pairs[:, :width])[np.arange(len(pairs)), taken])

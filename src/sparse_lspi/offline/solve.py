@@ -1,0 +1,46 @@
+"""A given policy's Q-function from one solve, which is how evaluators are compared."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sparse_lspi.agent.iteration import PolicyIteration, Solve
+from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.agent.policy import QFunction
+from sparse_lspi.bellman.segment import NOWHERE, Segment
+from sparse_lspi.data.actions import GRID
+from sparse_lspi.data.policies import PolicyLike, act_on_rows, as_policy
+from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.data.transitions import Transitions
+
+
+def solve_policy(
+    policy: PolicyLike,
+    batch: Transitions,
+    observation_space: Space,
+    action_space: Space,
+    **settings: Any,
+) -> tuple[QFunction, Solve]:
+    """The evaluator's answer to the policy's Bellman system, and the record of that solve.
+
+    `settings` are those of `LSPI.from_spaces`; a `Box` action counts as its nearest grid point. The
+    policy is asked once in each next state, so a random one is fine.
+    """
+    problem = LSPI.from_spaces(observation_space, action_space, **settings).problem
+    iteration = replace(problem.iteration, gap=0.0)
+    problem = replace(problem, iteration=iteration, action_grid=problem.action_grid or GRID)
+    batch, player = problem.read(batch), as_policy(policy)
+
+    def follow(segment: Segment, *tables: object) -> tuple[Array, Array]:
+        actions, live = np.full(len(segment), NOWHERE), ~segment.batch.terminated
+        if segment.batch.next_action_masks is not None:
+            live &= segment.batch.next_action_masks.any(axis=1)
+        if live.any():
+            rows = segment.batch[live]
+            states = rows.next_observations, rows.next_action_masks
+            actions[live] = problem.actions.choices(act_on_rows(player, problem.coordinates, *states))
+        return actions, segment.batch.rewards
+
+    loop = PolicyIteration(problem, problem.place_features([batch]), [batch], [])
+    return loop.solve(loop.projection.equations(follow, problem.gamma)[0]).q, loop.history[0]
