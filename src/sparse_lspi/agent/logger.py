@@ -5,6 +5,7 @@ import math
 import numpy as np
 from gymnasium.spaces import Box
 
+from sparse_lspi.agent.fingerprint import row_hashes
 from sparse_lspi.agent.imitation import Layers, imitate, outputs
 from sparse_lspi.agent.support import (
     USUAL,
@@ -18,7 +19,7 @@ from sparse_lspi.agent.support import (
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.features.scaling import Scaling
 
-_MOST_STATES = 5000
+_SEEN_ONCE = 0.01
 _MOST_ROWS = 100_000
 _CLUSTERS, _CLUSTERED_ROWS, _CLUSTERING_ROUNDS = 64, 4000, 5
 _NEIGHBOURHOOD = 0.75
@@ -27,10 +28,14 @@ _OUTSIDE_RANGE = 0.02
 _SHORT_OF_BOUNDS = 0.05
 
 
-def is_numbered(coordinates: Coordinates) -> bool:
-    """Whether the states are few enough to be told apart, and counted one by one."""
-    states = math.prod(coordinates.levels.tolist())
-    return states > 0 and (coordinates.size == 1 or states <= _MOST_STATES)
+def is_numbered(coordinates: Coordinates, observations: Array) -> bool:
+    """Whether the states can be counted one by one: they have no order, or they recur."""
+    if not 0 < math.prod(coordinates.levels.tolist()) < 2**62:
+        return False
+    if coordinates.size == 1:
+        return True
+    visits = np.unique(row_hashes(observations), return_counts=True)[1]
+    return bool(np.count_nonzero(visits == 1) <= _SEEN_ONCE * len(observations))
 
 
 def listed_support(
@@ -45,7 +50,7 @@ def listed_support(
     odds = np.bincount(taken, minlength=legal.shape[1]) / np.maximum(exposure, 1e-9)
     logits = np.log(np.maximum(odds, 1e-9))
     even = odds[exposure > 0].min() >= USUAL * odds.max()
-    if is_numbered(coordinates):
+    if is_numbered(coordinates, x):
         evidence, varies = _count(coordinates, x, taken, chances(logits[None], legal))
         return Support(evidence) if varies or not even else None
     count, rows = len(x), rng.permutation(len(x))[:_MOST_ROWS]

@@ -1,12 +1,13 @@
 """A regression of returns on states and actions, by the evaluator, with the agent's own bases."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from sparse_lspi.agent.iteration import PolicyIteration, Solve
-from sparse_lspi.agent.logger import is_numbered
+from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.bellman.segment import NOWHERE, Segment
 from sparse_lspi.data.actions import GRID, Actions
@@ -14,12 +15,21 @@ from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.scaling import Scaling
+from sparse_lspi.features.tabular import JointCode, Tabular, suits_table
 
 _BUMPS = 100
 _MOST_DIMENSIONS, _LEAST_WEIGHT, _APART = 10, 0.05, 1e4
 _PROBED_ROWS, _SCALED_ROWS, _ROWS_AT_ONCE = 256, 10_000, 2**14
+
+
+class _Smooth:
+    """A table where that suits, and else fewer Gaussians than control needs."""
+
+    def fit(self, sample: Sample) -> FeatureMap:
+        return (Tabular() if suits_table(sample) else Bumps(_BUMPS)).fit(sample)
 
 
 class Critic:
@@ -29,7 +39,8 @@ class Critic:
     action counts as it is; where each action has a row of the observation, that row is the pair.
     """
 
-    def __init__(self, problem: Problem, batch: Transitions) -> None:
+    def __init__(self, problem: Problem, batch: Transitions, bounds: tuple[float, float]) -> None:
+        self._bounds = bounds
         self._coordinates, space = problem.coordinates, problem.action_space
         default = isinstance(problem.features, Automatic)
         self._parts = None if isinstance(space, Discrete) else FactoredActions(space)
@@ -44,27 +55,36 @@ class Critic:
             inner = replace(inner, observation_space=inputs, action_space=Discrete(1))
             x, taken = self.logged, np.zeros(len(batch), int)
             batch = batch.with_arrays(action_masks=None, next_action_masks=None)
-        if default and not is_numbered(inner.coordinates):
-            inner = replace(inner, features=Bumps(_BUMPS))
+        if default:
+            inner = replace(inner, features=_Smooth())
         ends = np.ones(len(batch), bool)
-        cases = batch.with_arrays(observations=x, actions=taken, next_observations=x, terminated=ends)
+        cases = batch.with_arrays(
+            observations=x, actions=taken, next_observations=x, terminated=ends
+        )
         layout = inner.place_features([cases if self._joint else batch])
         self._loop = PolicyIteration(inner, layout, [cases], [])
 
     @property
     def is_table(self) -> bool:
-        return self._loop.projection.one_hot and is_numbered(self._coordinates) and not self._ordered
+        return isinstance(self._loop.layout.features, JointCode) and not self._ordered
 
     @property
     def solve(self) -> Solve:
         return self._loop.history[-1]
+
+    @property
+    def q(self) -> QFunction:
+        assert self._loop.iterate is not None
+        return self._loop.iterate.q
 
     def pairs(self, observations: Array, actions: Array) -> Array:
         x = observations.reshape(len(actions), -1)
         if rows := self._coordinates.action_rows:
             chosen = np.arange(len(x)), self._listed.indices(actions)
             return np.asarray(x.reshape(len(x), rows, -1)[chosen], dtype=float)
-        taken = self._listed.indices(actions) if self._parts is None else self._parts.values(actions)
+        taken = (
+            self._listed.indices(actions) if self._parts is None else self._parts.values(actions)
+        )
         return np.column_stack([x, taken]).astype(float, copy=False)
 
     def fit(self, returns: Array) -> None:
@@ -79,11 +99,11 @@ class Critic:
 
     def values(self, pairs: Array) -> Array:
         parts = np.split(pairs, range(_ROWS_AT_ONCE, len(pairs), _ROWS_AT_ONCE))
-        return np.concatenate([self._values(part) for part in parts])
+        return np.asarray(np.concatenate([self._values(part) for part in parts]).clip(*self._bounds))
 
-    def q_values(self, x: Array) -> Array:
-        """The value of each listed action in one flat observation."""
-        table = self._listed.table
+    def q_values(self, observation: Any) -> Array:
+        """The value of each listed action in one observation."""
+        x, table = self._coordinates.flatten(observation), self._listed.table
         return self.values(self.pairs(np.tile(x, (len(table), 1)), table))
 
     def points(self, pairs: Array) -> tuple[Array, Array]:
@@ -95,12 +115,16 @@ class Critic:
             changed = np.where(np.arange(len(effects)) == column, other, probe)
             effects[column] = np.std(self.values(changed) - usual)
         flat = effects.max() <= 1e-6 * np.abs(usual).max()
-        weights = np.ones(len(effects)) if flat else np.maximum(effects / effects.max(), _LEAST_WEIGHT)
+        weights = (
+            np.ones(len(effects)) if flat else np.maximum(effects / effects.max(), _LEAST_WEIGHT)
+        )
         if not self._coordinates.action_rows:
             weights[self._coordinates.width :] = 1.0 if self._ordered else _APART
         kept = np.argsort(-weights, kind="stable")[:_MOST_DIMENSIONS]
         scaling = Scaling.of(self.logged[:: 1 + len(self.logged) // _SCALED_ROWS, kept])
-        logged, asked = (scaling.apply(rows[:, kept]) * weights[kept] for rows in (self.logged, pairs))
+        logged, asked = (
+            scaling.apply(rows[:, kept]) * weights[kept] for rows in (self.logged, pairs)
+        )
         return logged, asked
 
     @property
@@ -113,9 +137,12 @@ class Critic:
         return self._problem.actions
 
     def _values(self, pairs: Array) -> Array:
-        assert self._loop.iterate is not None
-        q, width = self._loop.iterate.q, self._coordinates.width
+        q, width = self.q, self._coordinates.width
         if self._joint:
             return np.asarray(q.scores(pairs)[:, 0])
-        taken = pairs[:, -1].astype(int) if self._parts is None else self._listed.indices(pairs[:, width:])
+        taken = (
+            pairs[:, -1].astype(int)
+            if self._parts is None
+            else self._listed.indices(pairs[:, width:])
+        )
         return np.asarray(q.scores(pairs[:, :width])[np.arange(len(pairs)), taken])

@@ -62,7 +62,9 @@ def _stacked(answers: list[Any], actions: Actions) -> Array:
             answer = {np.asarray(answer).item(): 1.0}
         if hasattr(answer, "keys"):
             keys = list(answer.keys())
-            chances[row, _numbers(np.array(keys, dtype=object), actions)] = [answer[k] for k in keys]
+            chances[row, _numbers(np.array(keys, dtype=object), actions)] = [
+                answer[k] for k in keys
+            ]
         elif np.size(answer) == actions.size:
             chances[row] = np.ravel(answer)
         else:

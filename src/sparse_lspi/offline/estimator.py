@@ -40,14 +40,16 @@ class _Fit:
 def read_value(
     problem: Problem, log: Log, decisions: Decisions, unsupported: Array
 ) -> tuple[Reading, Critic]:
-    """`decisions` are made in `log.states`. The log's support lacks those that are `unsupported`."""
+    """`decisions` are made in `log.states`. The support lacks those that are `unsupported`."""
     batch, starts = log.batch, len(log.starts)
-    critic = Critic(problem, batch)
+    critic = Critic(problem, batch, (log.least, log.most))
     pairs = critic.pairs(log.states[decisions.states], decisions.actions)
     cases, count = Cases.of(critic.logged, pairs), len(pairs)
     first, later = decisions.states < starts, np.flatnonzero(decisions.states >= starts)
     places = log.going_on[decisions.states[later] - starts], later
-    onward = sparse.csr_array((problem.gamma * decisions.chances[later], places), (len(batch), count))
+    onward = sparse.csr_array(
+        (problem.gamma * decisions.chances[later], places), (len(batch), count)
+    )
     if critic.is_table:
         fit = _fit_table(batch, cases, onward, problem.gamma)
         critic.fit(fit.logged)
@@ -60,22 +62,24 @@ def read_value(
     errors = batch.rewards + ahead - fit.logged
     at_start = np.bincount(decisions.states[first], (decisions.chances * fit.decided)[first])
     value = at_start.mean() + weights @ errors
-    influence = np.bincount(log.parts, weights * errors, log.part_count)
-    influence += np.bincount(log.start_parts, at_start - value, log.part_count) / starts
+    influence = np.bincount(log.start_parts, at_start - value, log.part_count) / starts
+    influence += np.bincount(log.parts, weights * errors, log.part_count)
     spread = errors @ errors / fit.freedom if fit.freedom > 0 else batch.rewards.var()
 
     reached = fit.chain.visits(start, ~fit.unknown) if fit.unknown.any() else visits
     lost, there = reached[fit.unknown], fit.decided[fit.unknown]
     lost, there = lost[lost > 0], there[lost > 0]
     # A trajectory that leaves the support would have gone on for about as long as the others.
-    length = 1 / (1 - problem.gamma * (1 - weights @ batch.terminated / (weights.sum() or 1)) + 1e-9)
+    length = 1 / (
+        1 - problem.gamma * (1 - weights @ batch.terminated / (weights.sum() or 1)) + 1e-9
+    )
     known = reached[~fit.unknown].sum()
     return Reading(
         value=float(value),
         influence=influence,
         noise=float(np.sqrt(spread * (weights @ weights) + at_start.var() / starts)),
         correction=0.0 if critic.is_table else float(value - weights @ batch.rewards),
-        unseen=float(_UNSEEN_EVENTS * (weights**2 @ ahead) / (weights.sum() or 1)),
+        unseen=float(_UNSEEN_EVENTS * (weights @ ahead) / len(batch)),
         below=float(lost @ (there - log.least)),
         above=float(lost @ (log.most - there)),
         supported=float(known / (known + lost.sum() * length)),
@@ -83,7 +87,12 @@ def read_value(
 
 
 def _fit_critic(
-    log: Log, cases: Cases, onward: sparse.csr_array, critic: Critic, pairs: Array, unsupported: Array
+    log: Log,
+    cases: Cases,
+    onward: sparse.csr_array,
+    critic: Critic,
+    pairs: Array,
+    unsupported: Array,
 ) -> _Fit:
     """Each round's critic says which inputs the next round's matching should heed."""
     rewards = log.batch.rewards
@@ -94,7 +103,7 @@ def _fit_critic(
         if onward.nnz:
             returns = decided + chain.values(rewards + onward @ decided - logged)
             critic.fit(rewards + onward @ np.clip(returns, log.least, log.most))
-        decided, logged = (np.clip(critic.values(z), log.least, log.most) for z in (pairs, critic.logged))
+        decided, logged = critic.values(pairs), critic.values(critic.logged)
     freedom = len(rewards) - critic.solve.active_features
     return _Fit(chain, decided, logged, unsupported & (cases.of_decisions < 0), freedom)
 

@@ -46,7 +46,7 @@ class Log:
         ending = batch.with_arrays(terminated=np.ones(len(batch), bool))
         bounds = value_bounds([batch, ending], problem.gamma)
         log = cls(batch, batch[rows], parts, parts[rows], count, *bounds)
-        if len(batch) <= _MOST_ROWS or is_numbered(problem.coordinates):
+        if len(batch) <= _MOST_ROWS or is_numbered(problem.coordinates, batch.observations):
             return log
         count = max(2, count * _MOST_ROWS // len(batch))
         return replace(log.only(np.arange(log.part_count) < count), part_count=count)
@@ -68,7 +68,9 @@ class Log:
     @cached_property
     def states(self) -> Array:
         """Where a policy must decide: the start states, and then the next states."""
-        return np.concatenate([self.starts.observations, self.batch.next_observations[self.going_on]])
+        return np.concatenate(
+            [self.starts.observations, self.batch.next_observations[self.going_on]]
+        )
 
     @cached_property
     def masks(self) -> Array | None:

@@ -39,7 +39,9 @@ def solve_policy(
         if live.any():
             rows = segment.batch[live]
             states = rows.next_observations, rows.next_action_masks
-            actions[live] = problem.actions.choices(act_on_rows(player, problem.coordinates, *states))
+            actions[live] = problem.actions.choices(
+                act_on_rows(player, problem.coordinates, *states)
+            )
         return actions, segment.batch.rewards
 
     loop = PolicyIteration(problem, problem.place_features([batch]), [batch], [])

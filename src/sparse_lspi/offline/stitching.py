@@ -82,7 +82,7 @@ class Chain:
 
 
 def _series(step: Callable[[Array], Array], term: Array) -> Array:
-    """The sum of `term`, `step(term)` and so on. Once they shrink steadily, the rest is geometric."""
+    """The sum of `term`, `step(term)` and so on. A steady tail is summed as geometric."""
     total, least = np.zeros(len(term)), _NEGLIGIBLE * np.abs(term).sum()
     for _ in range(_MOST_STEPS // _STEPS_PER_LOOK):
         before, stretch = term, np.zeros(len(term))

@@ -1,40 +1,68 @@
 """Off-policy evaluation: a given policy's value, from data that another policy collected."""
 
+import copy
 import warnings
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
-from sparse_lspi.agent.iteration import PolicyIteration, Solve
+from sparse_lspi.agent.fitting import support_of
+from sparse_lspi.agent.logger import range_support
 from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.bellman.segment import NOWHERE, Segment
-from sparse_lspi.data.policies import PolicyLike, act_on_rows, as_policy
-from sparse_lspi.data.spaces import Array, Coordinates, Space
+from sparse_lspi.agent.problem import Problem
+from sparse_lspi.agent.support import Support
+from sparse_lspi.data.policies import Policy, PolicyLike, as_policy
+from sparse_lspi.data.spaces import Array, Space
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.evaluators.framework.base import Evaluator
-from sparse_lspi.features.layout import Layout
-from sparse_lspi.features.tabular import JointCode
-from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.offline.critic import Critic
+from sparse_lspi.offline.decisions import Decisions, ask
+from sparse_lspi.offline.estimator import read_value
+from sparse_lspi.offline.interval import Interval, Reading
+from sparse_lspi.offline.log import Log
+from sparse_lspi.solvers.threads import one_thread
+from sparse_lspi.storage.trees import Missing
 
-_UNSEEN_ALLOWED = 0.01
+WELL_SUPPORTED = 0.9
+_ANY_EVIDENCE = 1.0
+_BEYOND_RANGE, _ROUNDING = 0.25, 0.01  # Shares of the logged range, and of the space's.
 
 
-@dataclass(frozen=True, eq=False)
-class ValueEstimate:
-    """`value` is the mean estimated discounted return from the batch's `starts` start states."""
+@dataclass(frozen=True)
+class ValueEstimate(Interval):
+    """A policy's mean discounted return from the log's start states.
 
-    value: float
+    Attributes:
+        value: The estimate.
+        low: The lower end of its 95% interval.
+        high: The upper end.
+        supported: The share of the policy's decisions that the log speaks for.
+        starts: How many start states the mean is over.
+    """
+
+    supported: float
     starts: int
-    solve: Solve
-    q: QFunction
-    coordinates: Coordinates
+    _critic: Critic = field(repr=False, compare=False)
+    _reading: Reading = field(repr=False, compare=False)
+
+    @property
+    def q(self) -> QFunction:
+        """The regression behind `q_values`."""
+        return self._critic.q
+
+    @property
+    def solve(self) -> Solve:
+        """The evaluator's record of that regression."""
+        return self._critic.solve
 
     def q_values(self, observation: Any) -> Array:
         """The estimated return of each action, with the policy followed afterwards."""
-        return np.asarray(self.q.scores(self.coordinates.flatten(observation)[None])[0])
+        return self._critic.q_values(observation)
 
 
 def estimate_value(
@@ -47,87 +75,125 @@ def estimate_value(
     starts: Any = None,
     **settings: Any,
 ) -> ValueEstimate:
-    """Estimate a policy's Q-function with one solve. `settings` are those of `LSPI.from_spaces`.
+    """Estimate what a policy would earn, from a log of another's decisions.
 
-    The default evaluator is LSTD: a penalty shrinks values, which control forgives and an estimate
-    does not.
+    An agent that was fitted on this log is judged by fitting it again on each half of the log, and
+    estimating on the other half. Otherwise the luck that it has learned would count as skill.
 
-    The policy is asked once per next state, so a random one is fine. `starts` picks the rows whose
-    observations are start states, by number or as booleans. By default they are the rows that begin
-    an episode.
+    Args:
+        policy: An agent, or a function of the observation that returns an action or each action's
+            probability. It is asked once in each state, so a random one is fine.
+        batch: The log.
+        observation_space: The space of its observations.
+        action_space: The space of its actions.
+        evaluator: Fits the regression that bridges the gaps between logged states.
+        starts: The rows whose observations are start states, by number or as booleans. By default,
+            those that begin an episode.
+        settings: `gamma`, `features` and the other settings of `LSPI.from_spaces`.
+
+    >>> from gymnasium.spaces import Discrete
+    >>> log = Transitions([0] * 100, [0, 1] * 50, [1.0, 3.0] * 50, None, [True] * 100)
+    >>> print(estimate_value(lambda state: [0.25, 0.75], log, Discrete(1), Discrete(2)))
+    2.5 (2.5 to 2.5)
     """
-    settings["evaluator"] = evaluator or "lstd"
-    problem = LSPI.from_spaces(observation_space, action_space, **settings).problem
-    problem = replace(problem, iteration=replace(problem.iteration, gap=0.0))
-    batch = problem.read(batch)
-    first = batch[_episode_starts(batch) if starts is None else _rows(starts, len(batch))]
-    player, layout = as_policy(policy), problem.place_features([batch])
-    needed = []
-
-    def chosen(observations: Array, masks: Array | None) -> Array:
-        actions = problem.actions.indices(
-            act_on_rows(player, problem.coordinates, observations, masks)
-        )
-        needed.append(_cases(layout, observations, actions))
-        return actions
-
-    def follow(segment: Segment, *tables: object) -> tuple[Array, Vector]:
-        actions, live = np.full(len(segment), NOWHERE), ~segment.batch.terminated
-        if segment.batch.next_action_masks is not None:
-            live &= segment.batch.next_action_masks.any(axis=1)
-        if live.any():
-            going_on = segment.batch[live]
-            actions[live] = chosen(going_on.next_observations, going_on.next_action_masks)
-        return actions, segment.batch.rewards
-
-    loop = PolicyIteration(problem, layout, [batch], [])
-    q = loop.solve(loop.projection.equations(follow, problem.gamma)[0]).q
-    scores = q.scores(first.observations.reshape(len(first), -1))
-    values = scores[np.arange(len(first)), chosen(first.observations, first.action_masks)]
-    logged = _cases(layout, batch.observations, problem.actions.indices(batch.actions))
-    if (unseen := np.isin(np.concatenate(needed), logged, invert=True).mean()) > _UNSEEN_ALLOWED:
+    spaces = observation_space, action_space
+    problem, log = prepare(batch, *spaces, evaluator=evaluator, starts=starts, **settings)
+    estimate = estimate_on(policy, problem, log, batch)
+    if estimate.supported < WELL_SUPPORTED:
         warnings.warn(
-            f"in {unseen:.0%} of the log's states the policy takes an action for which the log has "
-            f"no data, so the estimate may be far off; log with more randomness",
+            f"for {1 - estimate.supported:.0%} of the policy's decisions the log has no data, so "
+            f"its value may be anywhere from {estimate.low:.4g} to {estimate.high:.4g}; log more, "
+            f"or with more randomness",
             stacklevel=2,
         )
-    return ValueEstimate(float(values.mean()), len(first), loop.history[0], q, problem.coordinates)
+    return estimate
 
 
-def _cases(layout: Layout, observations: Array, actions: Array) -> Array:
-    """A number for each row, equal where data on one row say something about the other."""
-    if layout.blocks == 1:
-        return np.zeros_like(actions)
-    if not isinstance(layout.features, JointCode):
-        return actions
-    states = layout.features.states(observations.reshape(len(actions), -1))
-    return np.asarray(states * layout.blocks + actions)
+def prepare(
+    batch: Transitions, *spaces: Any, starts: Any = None, **settings: Any
+) -> tuple[Problem, Log]:
+    """The settings and the log, from `estimate_value`'s arguments."""
+    settings["seed"] = settings.get("seed") or 0
+    problem = LSPI.from_spaces(*spaces, **settings).problem
+    return problem, Log.of(problem, problem.read(batch), starts)
 
 
-def _rows(starts: Any, count: int) -> Array:
-    try:
-        rows = np.arange(count)[np.ravel(starts)]
-    except IndexError as error:
-        raise ValueError(f"starts must pick some of the batch's {count} rows: {error}") from error
-    if not len(rows):
-        raise ValueError(f"starts must pick some of the batch's {count} rows, but picks none")
-    return np.asarray(rows)
+def estimate_on(
+    policy: PolicyLike, problem: Problem, log: Log, whole: Transitions
+) -> ValueEstimate:
+    """The estimate on `log`, which may be a sample of the `whole` batch."""
+    agent = agent_behind(policy)
+    with one_thread():
+        support = _support(problem, log.batch)
+        reading, critic = _read(agent or as_policy(policy), problem, log, support)
+        interval = reading.interval(log.least, log.most)
+        if agent and log.part_count > 1 and _was_fitted_on(agent, whole):
+            halves = [log.only(np.arange(log.part_count) % 2 == side) for side in (0, 1)]
+            readings = [
+                _read(_fitted_again(agent, seen.batch), problem, unseen, support)[0]
+                for seen, unseen in (halves, halves[::-1])
+            ]
+            reading = _unflattered(reading, Reading.mean(readings))
+            interval = reading.interval(log.least, log.most)
+    ends = interval.value, interval.low, interval.high
+    return ValueEstimate(*ends, reading.supported, len(log.starts), critic, reading)
 
 
-def _episode_starts(batch: Transitions) -> Array:
-    ended = batch.terminated | batch.truncated
-    here, there = (x.reshape(len(batch), -1) for x in (batch.observations, batch.next_observations))
-    if (ended[:-1] | (here[1:] == there[:-1]).all(axis=1)).all():
-        return np.flatnonzero(np.append(True, ended[:-1]))
-    warnings.warn(
-        "the log's rows are not one episode after another, so the start states were taken to be "
-        "those that no step leads to; pass starts= to name them",
-        stacklevel=3,
+def agent_behind(policy: PolicyLike) -> LSPI | None:
+    """The agent, if the policy is one or its `act`."""
+    owner = policy.__self__ if getattr(policy, "__func__", None) is LSPI.act else policy  # type: ignore[union-attr]
+    return owner if isinstance(owner, LSPI) else None
+
+
+def _was_fitted_on(agent: LSPI, batch: Transitions) -> bool:
+    fingerprint = agent._chosen.q.trained_on
+    return fingerprint is not None and fingerprint.recognises(batch)
+
+
+def _fitted_again(agent: LSPI, batch: Transitions) -> LSPI:
+    twin = copy.copy(agent)
+    if isinstance(agent.problem.evaluator, Missing):
+        twin.problem = replace(agent.problem, evaluator=as_evaluator(None))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The first fit has given them.
+        return twin.fit(batch)
+
+
+def _unflattered(own: Reading, held_out: Reading) -> Reading:
+    """The held-out reading, widened for the difference between the agent and its twins.
+
+    Fitting noise costs a policy some L of its true value, and adds as much to its estimate on its
+    own log. On half of the log it costs 2L. So the truth may lie a third of the way back up.
+    """
+    gap = own.value - held_out.value
+    return replace(
+        held_out, below=held_out.below + max(-gap, 0), above=held_out.above + max(gap, 0) / 3
     )
-    arrivals = Counter(row.tobytes() for row in there[~ended].astype(here.dtype))
-    rows = []
-    for number, row in enumerate(here):
-        arrivals[key := row.tobytes()] -= 1
-        if arrivals[key] < 0:
-            rows.append(number)
-    return np.array(rows or [0])
+
+
+def _support(problem: Problem, batch: Transitions) -> Any:
+    if isinstance(problem.action_space, Box):
+        x = batch.observations.reshape(len(batch), -1)
+        return range_support(problem.action_space, x, batch.actions, problem.rng(0, 1))
+    return support_of(problem, batch)
+
+
+def _read(policy: Policy, problem: Problem, log: Log, support: Any) -> tuple[Reading, Critic]:
+    decisions = ask(policy, problem, log.states, log.masks)
+    return read_value(problem, log, decisions, _unsupported(problem, log, decisions, support))
+
+
+def _unsupported(problem: Problem, log: Log, decisions: Decisions, support: Any) -> Array:
+    """For each decision, whether the log has nothing like it."""
+    x, states = log.states.reshape(len(log.states), -1), decisions.states
+    if support is None:
+        return np.zeros(len(states), bool)
+    if isinstance(support, Support):
+        known = support.portable(x, log.masks, enough=_ANY_EVIDENCE)
+        return np.asarray(~known[states, problem.actions.choices(decisions.actions)])
+    space = problem.action_space
+    assert isinstance(space, Box)
+    low, high = (bound[states] for bound in support.portable_range(x))
+    slack = _BEYOND_RANGE * (high - low) + _ROUNDING * np.ravel(space.high - space.low)
+    taken = decisions.actions.reshape(len(states), -1)
+    return np.asarray(((taken < low - slack) | (taken > high + slack)).any(axis=1))

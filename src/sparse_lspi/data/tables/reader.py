@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.data.dataset import Dataset
 from sparse_lspi.data.spaces import Array, Reader, Space
 from sparse_lspi.data.tables import inputs
 from sparse_lspi.data.tables.cells import Column, key_of
@@ -13,7 +14,7 @@ from sparse_lspi.data.tables.files import is_table as is_table
 from sparse_lspi.data.tables.files import read_columns
 from sparse_lspi.data.tables.order import Order, put_in_order
 from sparse_lspi.data.tables.roles import ROLES, find_roles, named, next_columns, usual_names
-from sparse_lspi.data.transitions import Dataset, Transitions
+from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.envs.labelled import Labels
 from sparse_lspi.limits import require_memory
 
@@ -50,7 +51,7 @@ def read_table(
             that could only be memorised, such as a row number or a customer's id.
         ignore: Columns to leave out, such as those that were not known until afterwards.
         categories: Columns whose numbers are labels rather than amounts.
-        like: An agent or a data set that was made from another table, whose inputs and labels to use.
+        like: An agent or a data set from another table, whose inputs and labels to use.
 
     >>> import pandas as pd
     >>> log = pd.DataFrame({"age": [31.5, 58], "action": ["mail", "call"], "reward": [0, 1]})
