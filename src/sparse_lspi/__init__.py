@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from sparse_lspi.agent.settings import Iteration, Schedule
     from sparse_lspi.bellman.system import BellmanSystem
     from sparse_lspi.data.collection import collect
+    from sparse_lspi.data.tables.reader import read_table
     from sparse_lspi.data.transitions import Transitions
     from sparse_lspi.experiments.comparison import compare
     from sparse_lspi.experiments.recipes.recipe import load_recipe
     from sparse_lspi.offline.value import estimate_value
+    from sparse_lspi.offline.verdict import judge
 
 __all__ = [
     "LSPI",
@@ -30,7 +32,9 @@ __all__ = [
     "envs",
     "estimate_value",
     "evaluate",
+    "judge",
     "load_recipe",
+    "read_table",
 ]
 
 # Imported on first use, since scipy alone takes longer to load than all of Gymnasium.
@@ -46,7 +50,9 @@ _HOMES = {
     "compare": "experiments.comparison",
     "estimate_value": "offline.value",
     "evaluate": "agent.evaluation",
+    "judge": "offline.verdict",
     "load_recipe": "experiments.recipes.recipe",
+    "read_table": "data.tables.reader",
 }
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import gymnasium
 import numpy as np
 import pytest
@@ -70,5 +72,5 @@ def test_the_policy_is_given_the_masks():
             return mask.nonzero()[0][-1]
 
     here, there = [[1, 1], [1, 0]] * 2, [[1, 0], [0, 0]] * 2
-    masked = Transitions(**vars(LINE) | {"action_masks": here, "next_action_masks": there})
+    masked = replace(LINE, action_masks=here, next_action_masks=there)
     assert on_line(LastLegal(), masked).value == pytest.approx(10 + 0.5 * 2)

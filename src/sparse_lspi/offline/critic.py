@@ -99,7 +99,9 @@ class Critic:
 
     def values(self, pairs: Array) -> Array:
         parts = np.split(pairs, range(_ROWS_AT_ONCE, len(pairs), _ROWS_AT_ONCE))
-        return np.asarray(np.concatenate([self._values(part) for part in parts]).clip(*self._bounds))
+        return np.asarray(
+            np.concatenate([self._values(part) for part in parts]).clip(*self._bounds)
+        )
 
     def q_values(self, observation: Any) -> Array:
         """The value of each listed action in one observation."""

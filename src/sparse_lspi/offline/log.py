@@ -98,11 +98,10 @@ def _rows(starts: Any, count: int) -> Array:
 
 def _episode_starts(batch: Transitions) -> Array:
     starts, following = batch.starts, batch.following
-    inferred = (batch.episode_ids[starts] == starts).all()  # Such an id is the first row's number.
-    if inferred and ((following >= 0) & (following != np.arange(1, len(batch) + 1))).any():
+    if ((following >= 0) & (following != np.arange(1, len(batch) + 1))).any():
         warnings.warn(
             "the log's rows are not one episode after another, so the start states were taken to "
-            "be those that no step leads to; give the batch its episode_ids, or pass starts=",
+            "be those that no step leads to; pass starts= to name them",
             stacklevel=5,
         )
     return starts if len(starts) else np.zeros(1, int)

@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from sparse_lspi.agent.fitting import support_of
+from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.logger import range_support
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.support import Support
