@@ -2,7 +2,7 @@
 
 A penalty at the noise level suits features that stand alone: it drops the useless ones and barely
 moves the rest. Features that overlap carry one signal between them, and the same penalty on each
-would flatten it.
+would flatten it. Where the rewards are only noise there is nothing to flatten, and each bears all.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from sparse_lspi.bellman.moments import Moments
+from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.segment import Segment
+from sparse_lspi.bellman.signal import is_noise
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.operators import Vector
 
@@ -19,8 +22,29 @@ _LOCAL_BELOW = 0.2  # The share of a row's features that are nonzero.
 _JITTER = 1e-8
 
 
+class PenaltyShares:
+    """Gives each feature's share, from 0 to 1, for a projection whose batch may grow."""
+
+    def __init__(self, projection: Projection) -> None:
+        self._projection = projection
+        self._shares: Vector | None = None
+        self._tested: Moments | None = None
+
+    def __call__(self) -> Vector:
+        """Settled once the batch has shown a signal."""
+        projection = self._projection
+        if self._shares is None and self._tested is not projection.moments:
+            (shares, active), self._tested = _overlap(projection.segments), projection.moments
+            self._shares = None if is_noise(projection, active) else shares
+        return np.ones(projection.layout.features.size) if self._shares is None else self._shares
+
+
 def penalty_shares(segments: Sequence[Segment]) -> Vector:
-    """From 0 to 1 for each feature, judged on a sample of the rows.
+    return _overlap(segments)[0]
+
+
+def _overlap(segments: Sequence[Segment]) -> tuple[Vector, float]:
+    """The shares, and the mean number of features that are nonzero, in a sample of the rows.
 
     Local features, such as tiles, split the penalty among those active at once. The entries of a
     table bear none: nothing can stand in for one that is dropped.
@@ -30,11 +54,12 @@ def penalty_shares(segments: Sequence[Segment]) -> Vector:
     parts = [s.tables(stride)[0].rows(slice(None), s.actions[::stride]) for s in segments]
     n, size = sum(part.shape[0] for part in parts), parts[0].shape[1]
     active = np.concatenate([(part != 0).sum(axis=1) for part in parts])
+    mean = max(float(active.mean()), 1.0)
     if active.max() <= 1 < size:
-        return np.zeros(size)
+        return np.zeros(size), mean
     if sparse.issparse(parts[0]) or active.sum() < _LOCAL_BELOW * n * size:
-        return np.full(size, 1 / max(active.mean(), 1.0))
-    return _dense_shares(np.vstack(parts), size * segments[0].layout.blocks / count)
+        return np.full(size, 1 / mean), mean
+    return _dense_shares(np.vstack(parts), size * segments[0].layout.blocks / count), mean
 
 
 def _dense_shares(z: Array, weights_per_sample: float) -> Vector:
