@@ -110,3 +110,21 @@ def test_a_reward_that_is_not_finite_is_refused():
 def test_a_bad_argument_is_named(name, value):
     with pytest.raises(ValueError, match=f"{name} must be"):
         evaluate(FirstLegal(), Corridor, **{name: value})
+
+
+def test_no_episode_begins_once_the_steps_are_spent():
+    whole = evaluate(FirstLegal(), Corridor, episodes=50, seed=0)
+    score = evaluate(FirstLegal(), Corridor, episodes=50, seed=0, total_steps=30)
+    count = np.searchsorted(whole.returns.cumsum(), 30) + 1
+    assert (score.returns.tolist(), score.capped) == (whole.returns[:count].tolist(), 0)
+
+
+def test_one_episode_cannot_take_more_than_all_the_steps():
+    score = evaluate(lambda state: 0, "CliffWalking-v1", total_steps=30)
+    assert (score.steps, score.capped, score.max_steps) == (30, 1, 30)
+
+
+def test_episodes_side_by_side_share_the_steps():
+    score = evaluate(FirstLegal(), Bulk, episodes=20, seed=0, total_steps=80)
+    assert set(score.returns) == {1, 4} and score.steps <= 80
+    assert (score.capped, score.max_steps) == ((score.returns == 4).sum(), 4)

@@ -34,6 +34,12 @@ def check_basis(basis: Any, env: EnvSource | Dataset = "CartPole-v1") -> None:
     """Try a basis or a feature function on random play in `env`, or on a data set.
 
     Raises a ValueError that says what is wrong and how to put it right.
+
+    Args:
+        basis: A basis, or a function φ(s) or φ(s, a).
+        env: An environment in any form that `LSPI` takes, or a `Dataset`.
+
+    >>> check_basis(lambda state: [1.0, state[2], state[3]], "CartPole-v1")
     """
     data = env if isinstance(env, Dataset) else _random_play(env)
     batch = data.transitions[:_STEPS]
@@ -62,6 +68,11 @@ def check_evaluator(evaluator: Evaluator) -> None:
     """Try an evaluator on easy and on awkward Bellman systems, and inside an agent.
 
     Raises a ValueError that says what is wrong and on which kind of system.
+
+    Args:
+        evaluator: Any object with `solve(system, start)`.
+
+    >>> check_evaluator(LSTD(ridge=0.01))
     """
     agent = LSPI(
         "sparse_lspi/ChainWalk20-v0",
@@ -126,7 +137,7 @@ def _random_play(env: EnvSource) -> Dataset:
 def _inputs(agent: LSPI, features: FeatureMap, batch: Transitions) -> Array:
     """Some rows as the agent would pass them, which is in the observations' own dtype."""
     batch = batch[:: max(1, len(batch) // _ROWS)]
-    x, actions = batch.observations.reshape(len(batch), -1), agent.actions.indices(batch.actions)
+    x, actions = batch.observations.reshape(len(batch), -1), agent.actions.choices(batch.actions)
     if rows := agent.problem.coordinates.action_rows:
         return np.array(x.reshape(len(x), rows, -1)[np.arange(len(x)), actions])
     return np.column_stack([x, actions]) if isinstance(features, ActionCalls) else np.array(x)

@@ -69,7 +69,7 @@ def _booleans(given: Array, copy: bool = True) -> Array:
         return given.copy() if copy else given
     if given.dtype.kind in "iuf":
         flags = given.astype(bool)
-        if not np.count_nonzero(flags != given):
+        if flags.astype(given.dtype).tobytes() == given.tobytes() or (flags == given).all():
             return flags
         if given.ndim > 1:
             given = given[np.argwhere(flags != given)[0, 0]]

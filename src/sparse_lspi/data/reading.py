@@ -87,7 +87,10 @@ def _called(name: str) -> str:
 def _read_one(value: Any, structure: Structure) -> Array:
     kind, name, detail = structure
     if kind in ("dict", "tuple"):
-        return np.concatenate([_read_one(part, inner) for part, inner in _parts(value, structure)])
+        parts = _parts(value, structure)
+        if all(type(part) in (int, float) and inner[2] == () for part, inner in parts):
+            return np.array([part for part, _ in parts])
+        return np.concatenate([_read_one(part, inner) for part, inner in parts])
     if kind in ("number", "labels"):
         return _read_column([value], structure, "").ravel()
     if kind == "named":
@@ -156,14 +159,14 @@ def _parts(value: Any, structure: Structure) -> list[tuple[Any, Structure]]:
     kind, name, parts = structure
     if kind == "dict":
         return [(_field(value, key, name), inner) for key, inner in parts]
-    if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(parts):
+    if not isinstance(value, (tuple, list, np.ndarray)) or len(value) != len(parts):
         raise ValueError(f"{_called(name)} must be a tuple of {len(parts)}, not {brief(value)}")
     return [(value[key], inner) for key, inner in parts]
 
 
 def _field(value: Any, key: Any, name: str) -> Any:
     """The entry under this key, or else the only one that differs in case or outer spaces."""
-    if isinstance(value, Mapping) and key in value:
+    if (type(value) is dict or isinstance(value, Mapping)) and key in value:
         return value[key]
     keys = _fields(value)
     alike = [k for k in keys if k == key] or [
