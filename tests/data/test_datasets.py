@@ -156,5 +156,36 @@ def test_minari_failures_are_explained(store, monkeypatch):
     with pytest.raises(ValueError, match="GB of memory"):
         read_dataset("logs/random-v0")
     monkeypatch.setitem(sys.modules, "minari", None)
-    with pytest.raises(ValueError, match=r"pip install 'sparse-lspi\[minari\]'"):
+    with pytest.raises(ValueError, match=r'pip install "\.\[minari\]"'):
         read_dataset("logs/random-v0")
+
+
+def publish(observations, actions, spaces, **settings):
+    steps = len(actions)
+    flags = {"terminations": [False] * steps, "truncations": [False] * steps}
+    infos = settings.pop("infos", None)
+    episode = EpisodeBuffer(
+        observations=observations, actions=actions, rewards=[0.0] * steps, infos=infos, **flags
+    )
+    settings |= {"observation_space": spaces[0], "action_space": spaces[1]}
+    with pytest.warns(UserWarning):  # Of the author, the licence and so on.
+        minari.create_dataset_from_buffers("own-v0", [episode, episode], **settings)
+    return read_dataset("own-v0").transitions
+
+
+def test_minaris_lossy_images_are_refused(store):
+    space = Box(0, 255, (32, 32), np.uint8, seed=0)
+    seen = np.array([space.sample() for _ in range(3)])
+    with pytest.raises(ValueError, match=r"JPEG.* jpeg_encoding=False"):
+        publish(seen, [0, 1], (space, Discrete(2)))
+    minari.delete_dataset("own-v0")
+    batch = publish(seen, [0, 1], (space, Discrete(2)), jpeg_encoding=False)
+    np.testing.assert_array_equal(batch.observations[:2], seen[:2])
+    assert batch.following.tolist() == [1, -1, 3, -1]
+
+
+def test_minaris_masks_are_read_as_the_environment_gave_them(store):
+    spaces = Discrete(2), gymnasium.spaces.MultiDiscrete([2, 2])
+    infos = {"action_mask": np.int8([[1, 0, 1, 1]] * 2)}
+    batch = publish([0, 1], np.array([[0, 0]]), spaces, infos=infos)
+    assert batch.action_masks[0].tolist() == [True, True, False, False]

@@ -12,7 +12,7 @@ from gymnasium.spaces import (
 )
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from sparse_lspi.data.spaces import Coordinates, flatten, stack_parts
+from sparse_lspi.data.spaces import Coordinates, flatten
 from sparse_lspi.envs import ActionRows, NamedBox
 
 NESTED = Dict(
@@ -55,7 +55,7 @@ def test_rows_give_back_their_observations_and_stack_alike(space):
         assert columns.unflatten(row) in space
         np.testing.assert_equal(columns.unflatten(row), one)
     stacked = concatenate(space, seen, create_empty_array(space, 4))
-    np.testing.assert_array_equal(stack_parts(stacked).reshape(4, -1), rows)
+    np.testing.assert_array_equal(columns.rows(stacked), rows)
     assert columns.is_stacked(stacked) and not columns.is_stacked(seen[0])
 
 

@@ -123,9 +123,26 @@ def test_the_same_numbers_in_another_layout_are_refused(own, other):
         agent.require_spaces(other, Discrete(2))
     with pytest.raises(ValueError, match=r"has the shape|must have the key"):
         Coordinates.of(own).flatten(other.sample())
-    if not isinstance(own, Tuple):  # A batch holds a tuple's numbers flat.
-        with pytest.raises(ValueError, match=r"rows of shape|have the keys"):
-            agent.fit(Transitions([other.sample()], [0], [0], None, [1]))
+    with pytest.raises(ValueError, match=r"shape|must have the key"):
+        agent.fit(Transitions([other.sample()], [0], [0], None, [1]))
+
+
+@pytest.mark.parametrize("space", [Dict(a=Discrete(9), b=Discrete(9)), NamedBox(0, 9, (2,), "ab")])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda row: [row],
+        lambda row: {key: [value] for key, value in row.items()},
+        lambda row: pytest.importorskip("pandas").DataFrame([row]),
+        lambda row: pytest.importorskip("polars").DataFrame([row]),
+    ],
+)
+def test_a_logs_named_columns_are_picked_by_the_space(space, form):
+    seen, following = form({"b": 2, "Z": 0, "a": 1}), form({"b": 4, "Z": 0, "a": 3})
+    log = Transitions(seen, [0], [0], following, [0])[:1]
+    for _ in range(2):
+        log = read_batch(log, Reader(space), Actions(Discrete(1)))
+        assert (log.observations.tolist(), log.next_observations.tolist()) == ([[1, 2]], [[3, 4]])
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import Any
 
 from gymnasium import spaces
 
-from sparse_lspi.data.logs import require_observations
+from sparse_lspi.data.logs import read_by_space
 from sparse_lspi.data.spaces import Coordinates, Space
 from sparse_lspi.data.transitions import Transitions
 
@@ -45,4 +45,5 @@ class Dataset:
         ):
             if not isinstance(value := getattr(self, name), kind):
                 raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
-        require_observations(self.transitions, Coordinates.of(self.observation_space))
+        read = read_by_space(self.transitions, Coordinates.of(self.observation_space))
+        object.__setattr__(self, "transitions", read)

@@ -1,10 +1,9 @@
 """Reading a logged batch by its spaces, as the same steps would have been read live."""
 
 import numpy as np
-from gymnasium import spaces
 
 from sparse_lspi.data.actions import Actions, AnyActions, JointMask
-from sparse_lspi.data.spaces import Array, Reader, sorted_keys
+from sparse_lspi.data.spaces import Array, Reader
 from sparse_lspi.data.transitions import MASKS, Transitions
 
 
@@ -12,7 +11,7 @@ def read_batch(batch: Transitions, reader: Reader, actions: AnyActions) -> Trans
     """The batch with its masks as `actions` holds them. Refuses one from other spaces."""
     if not isinstance(batch, Transitions):
         raise TypeError(f"expected a batch of Transitions, not {type(batch).__name__}")
-    require_observations(batch, reader)
+    batch = read_by_space(batch, reader)
     choices = actions.choices(batch.actions)
     joint = isinstance(actions, Actions) and _one_flag_an_action(batch, actions, choices)
     read = {}
@@ -32,15 +31,22 @@ def read_batch(batch: Transitions, reader: Reader, actions: AnyActions) -> Trans
     return batch.with_arrays(**read) if read else batch
 
 
-def require_observations(batch: Transitions, reader: Reader) -> None:
-    """Refuse observations with another shape or other keys than the space has."""
-    keys, space = batch.observation_keys, reader.space
-    if keys is not None and isinstance(space, spaces.Dict) and keys != sorted_keys(space.spaces):
-        raise ValueError(
-            f"the observations have the keys {keys}, but their space has "
-            f"{sorted_keys(space.spaces)}"
+def read_by_space(batch: Transitions, reader: Reader) -> Transitions:
+    """The batch with the columns that the space asks for, in its order. Refuses another layout."""
+    if batch.positions is not None and reader.structure[0] != "array":
+        if reader.encodes:
+            raise ValueError(
+                "observations with labels or missing values must be given to Transitions as "
+                "Coordinates.of(space).rows(observations), or be read by read_table"
+            )
+        columns = reader.flatten(batch.positions)
+        batch = batch.with_arrays(
+            observations=batch.observations[:, columns],
+            next_observations=batch.next_observations[:, columns],
+            _positions=None,
         )
     reader.check(batch.observations, "observations")
+    return batch
 
 
 def _one_flag_an_action(batch: Transitions, actions: Actions, taken: Array) -> bool:

@@ -114,8 +114,8 @@ def _reading(name: object) -> Iterator[None]:
         yield
     except ImportError as error:
         raise ValueError(
-            f"reading {name} as a Minari data set needs an extra: "
-            f"pip install 'sparse-lspi[minari]' ({error})"
+            f"reading {name} as a Minari data set needs an extra; in your clone of sparse-lspi, "
+            f'run pip install ".[minari]" ({error})'
         ) from error
     except Exception as error:
         cause = error if isinstance(error, ValueError) else f"it is damaged ({error!r})"

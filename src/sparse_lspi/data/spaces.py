@@ -47,16 +47,6 @@ def flatten(observation: Any) -> Array:
     return np.concatenate([flatten(part) for part in observation])
 
 
-def stack_parts(observations: Any) -> Array:
-    """A tuple or dict of stacked parts as one new array, where the space is not at hand."""
-    if isinstance(observations, Mapping):
-        observations = tuple(observations[key] for key in sorted_keys(observations))
-    if not isinstance(observations, tuple):
-        return np.array(observations)
-    parts = [stack_parts(part) for part in observations]
-    return np.hstack([part.reshape(len(part), -1) for part in parts])
-
-
 @dataclass(frozen=True, eq=False)
 class Reader:
     """Reads the observations of a `space` of any size, whatever container or dtype holds them."""
@@ -100,6 +90,12 @@ class Reader:
     def rows(self, observations: Any) -> Array:
         """Flat rows from a list of observations, a data frame, a dict of columns, or an array."""
         return read_observations(observations, self.structure, self.width)
+
+    @cached_property
+    def encodes(self) -> bool:
+        """Whether labels or missing values make a flat row other than the observation's numbers."""
+        leaves = _leaves(self.space, "")
+        return any(isinstance(leaf, Labels) or _may_be_missing(leaf) for _, leaf in leaves)
 
     def mask_in(self, observation: Any) -> Array | None:
         """The `action_mask` inside an observation, if its space has one."""

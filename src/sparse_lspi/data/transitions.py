@@ -1,6 +1,6 @@
 """A batch of transitions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -16,8 +16,8 @@ from sparse_lspi.data.episodes import (
     link,
 )
 from sparse_lspi.data.masks import stack_flags
-from sparse_lspi.data.reading import Array, as_numbers
-from sparse_lspi.data.spaces import flatten, sorted_keys, stack_parts
+from sparse_lspi.data.reading import Array, as_numbers, brief
+from sparse_lspi.data.unread import positions, stack
 
 MASKS = "action_masks", "next_action_masks"
 _NUMBERS_AT_ONCE = 2**22
@@ -28,7 +28,7 @@ class Transitions:
     """Steps taken by any behaviour policy, as arrays with one row a step.
 
     Args:
-        observations: Tuple and Dict observations are held flat, Dict parts by their sorted keys.
+        observations: An array or a data frame, or a list of tuples or dicts, which are held flat.
         actions: In the environment's own action space; for `Labels`, the labels.
         rewards: One number a row.
         next_observations: None takes them from the following rows. An episode's last row is then
@@ -93,8 +93,9 @@ class Transitions:
         _place_in_episodes(arrays)
         _take_from_following_rows(arrays)
         vars(self).update(dict.fromkeys(MASKS) | arrays)
-        if keys := _keys(observations, next_observations):
-            vars(self)["_keys"] = keys
+        if (found := positions(observations)) is not None:
+            _require_alike(found, positions(next_observations))
+            vars(self)["_positions"] = found
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -110,6 +111,8 @@ class Transitions:
         if len(batches) == 1:
             return batches[0]
         joined = {}
+        for batch in batches[1:]:
+            _require_alike(batches[0].positions, batch.positions)
         for name in batches[0]._arrays():
             arrays = [getattr(batch, name) for batch in batches]
             if present := [array for array in arrays if array is not None]:
@@ -144,9 +147,9 @@ class Transitions:
         return np.flatnonzero(self.episode_steps == 0)
 
     @property
-    def observation_keys(self) -> list[Any] | None:
-        """The sorted keys of the observations, if they were given as dicts."""
-        return vars(self).get("_keys")
+    def positions(self) -> Any:
+        """Where the parts of an observation went, until a space has read them; or else None."""
+        return vars(self).get("_positions")
 
     def episode_rows(self) -> list[Array]:
         """Each episode's rows, in the order of its steps."""
@@ -180,13 +183,7 @@ def _array(value: Any, name: str) -> Array:
         except ValueError as error:
             raise ValueError(f"in {name}, {error}") from error
     try:
-        if isinstance(value, Mapping):
-            value = stack_parts(value)
-        elif isinstance(_first(value), Mapping | tuple):
-            value = [flatten(row) for row in value]
-        array: Array = np.asanyarray(value)
-        if array.dtype.hasobject:
-            array = np.array(array.tolist())
+        array = stack(value)
     except ValueError as error:
         raise ValueError(f"the rows of {name} differ in shape: {error}") from error
     if array.dtype.kind == "U" and array.ndim == 1 and name in ("actions", "episode_ids"):
@@ -200,24 +197,16 @@ def _array(value: Any, name: str) -> Array:
     return array
 
 
-def _first(rows: Any) -> Any:
-    listed = isinstance(rows, list | tuple) or (isinstance(rows, np.ndarray) and rows.ndim)
-    return next(iter(rows), None) if listed else None
-
-
-def _keys(*columns: Any) -> list[Any] | None:
-    """The keys of observations that came as dicts, which must all have the same."""
-    keys = None
-    for column in columns:
-        rows = column if isinstance(_first(column), Mapping) else []
-        for row, observation in enumerate([column] if isinstance(column, Mapping) else rows):
-            keys = keys or set(observation)
-            if observation.keys() != keys:
-                raise ValueError(
-                    f"the observation in row {row} has the keys {sorted_keys(observation)}, "
-                    f"but the first has {sorted_keys(keys)}"
-                )
-    return None if keys is None else sorted_keys(keys)
+def _require_alike(first: Any, other: Any) -> None:
+    """The same parts in other places would be taken for one another."""
+    if isinstance(first, dict) and isinstance(other, dict):  # Wear may be next_wear in the other.
+        shared = [key for key in first if key in other]
+        first, other = ({key: parts[key] for key in shared} for parts in (first, other))
+    if first is not None and other is not None and first != other:
+        raise ValueError(
+            f"the observations differ in their parts or in the order of these: {brief(first)} "
+            f"and {brief(other)}"
+        )
 
 
 def _checked(arrays: dict[str, Array]) -> dict[str, Array]:
