@@ -1,3 +1,5 @@
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -114,3 +116,10 @@ def test_a_lent_environment_restarts_only_if_it_was_used(mode, touched):
     assert len(batch.starts) == collector.lanes * (1 + touched)
     assert batch.following.tolist() == true_following(batch)
     assert "step" not in vars(env.unwrapped)
+
+
+def test_a_batch_is_its_arrays_whatever_has_been_asked_of_it():
+    batch = collect("CartPole-v1", 30, seed=0)
+    following = batch.following.tolist()
+    for same in (Transitions(**vars(batch)), pickle.loads(pickle.dumps(batch))):
+        assert same.following.tolist() == following

@@ -16,6 +16,7 @@ from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.interface import open_env, spaces_of, spawn_seeds
 from sparse_lspi.data.lanes import Lanes
 from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, actions_of, as_policy
+from sparse_lspi.data.reading import read_observation
 from sparse_lspi.data.spaces import Array, Reader
 from sparse_lspi.data.stepping import Stepper, unreadable
 from sparse_lspi.data.transitions import Transitions
@@ -127,7 +128,6 @@ class SingleCollector(Collector):
         super().__init__(env, seed)
         self._stepper, self._cap = Stepper(env, actions), episode_cap
         self._reader = Reader(env.observation_space)
-        self._read = self._reader.portable
 
     def restart(self, seed: int | None = None) -> None:
         if self._state is not None and self._rows:
@@ -169,13 +169,14 @@ class SingleCollector(Collector):
 
     def _copy(self, observation: Any, method: str) -> Any:
         """Refuse a bad step as it comes, so that the good ones before it can still be taken."""
-        if type(observation) is int and not self._reader.shape:
+        reader = self._reader
+        if type(observation) is int and not reader.shape:
             return observation
         try:
-            row = self._read(observation)
+            row = read_observation(observation, reader.structure, reader.width)
         except ValueError as error:
             raise unreadable(method, self.steps, error) from error
-        return row.copy() if self._reader.shape else row[0]
+        return row.copy() if reader.shape else row[0]
 
 
 class _Pile:

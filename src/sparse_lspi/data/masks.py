@@ -15,7 +15,7 @@ def read_flags(mask: Any) -> Array:
         return np.concatenate([read_flags(part) for part in mask])
     if given.dtype.hasobject and given.ndim:
         return np.concatenate([read_flags(part) for part in given])
-    return _booleans(given).ravel()
+    return _booleans(given if given.ndim == 1 else given.ravel())
 
 
 def stack_flags(masks: Any) -> Array:
@@ -69,7 +69,8 @@ def _booleans(given: Array, copy: bool = True) -> Array:
         return given.copy() if copy else given
     if given.dtype.kind in "iuf":
         flags = given.astype(bool)
-        if flags.astype(given.dtype).tobytes() == given.tobytes() or (flags == given).all():
+        # Bytes are the quickest to compare, where they are the same.
+        if flags.tobytes() == given.tobytes() or not np.count_nonzero(flags != given):
             return flags
         if given.ndim > 1:
             given = given[np.argwhere(flags != given)[0, 0]]

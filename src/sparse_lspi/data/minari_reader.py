@@ -14,6 +14,7 @@ from sparse_lspi.data.environments import describe_spec
 from sparse_lspi.data.masks import stack_flags
 from sparse_lspi.data.spaces import MASK, Coordinates
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.extras import needs_extra
 from sparse_lspi.limits import require_memory
 
 
@@ -111,12 +112,10 @@ def _holds_image(space: Any) -> bool:
 def _reading(name: object) -> Iterator[None]:
     """Minari reports a damaged data set with assertions and lookups as often as with messages."""
     try:
-        yield
+        with needs_extra("minari", f"reading {name} as a Minari data set"):
+            yield
     except ImportError as error:
-        raise ValueError(
-            f"reading {name} as a Minari data set needs an extra; in your clone of sparse-lspi, "
-            f'run pip install ".[minari]" ({error})'
-        ) from error
+        raise ValueError(str(error)) from error
     except Exception as error:
         cause = error if isinstance(error, ValueError) else f"it is damaged ({error!r})"
         raise ValueError(f"cannot read the Minari data set {name}: {cause}") from error

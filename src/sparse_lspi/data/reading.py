@@ -87,10 +87,13 @@ def _called(name: str) -> str:
 def _read_one(value: Any, structure: Structure) -> Array:
     kind, name, detail = structure
     if kind in ("dict", "tuple"):
-        parts = _parts(value, structure)
-        if all(type(part) in (int, float) and inner[2] == () for part, inner in parts):
-            return np.array([part for part, _ in parts])
-        return np.concatenate([_read_one(part, inner) for part, inner in parts])
+        if kind == "tuple" and type(value) is tuple and len(value) == len(detail):
+            for key, inner in detail:
+                if inner[2] != () or type(value[key]) not in (int, float):
+                    break
+            else:  # Plain numbers need no more reading, which would double the time to act.
+                return np.array(value)
+        return np.concatenate([_read_one(part, inner) for part, inner in _parts(value, structure)])
     if kind in ("number", "labels"):
         return _read_column([value], structure, "").ravel()
     if kind == "named":

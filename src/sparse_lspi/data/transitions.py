@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,6 +47,8 @@ class Transitions:
     >>> batch.episodes.tolist(), batch.following.tolist(), batch.starts.tolist()
     ([0, 0, 1], [1, -1, -1], [0, 2])
     """
+
+    __slots__ = ("__dict__", "__weakref__", "_linked", "_positions")  # `vars` has the arrays alone.
 
     observations: Array
     actions: Array
@@ -95,7 +96,12 @@ class Transitions:
         vars(self).update(dict.fromkeys(MASKS) | arrays)
         if (found := positions(observations)) is not None:
             _require_alike(found, positions(next_observations))
-            vars(self)["_positions"] = found
+            object.__setattr__(self, "_positions", found)
+
+    def __setstate__(self, state: Any) -> None:
+        for part in state if isinstance(state, tuple) else (state,):
+            for name, value in part.items():
+                object.__setattr__(self, name, value)
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -127,8 +133,7 @@ class Transitions:
     def with_arrays(self, **arrays: Array | None) -> "Transitions":
         """The batch with some arrays replaced by others that need no checking."""
         batch = object.__new__(Transitions)
-        vars(batch).update(vars(self) | arrays)
-        vars(batch).pop("_links", None)
+        batch.__setstate__(vars(self) | {"_positions": self.positions} | arrays)
         return batch
 
     @property
@@ -149,15 +154,19 @@ class Transitions:
     @property
     def positions(self) -> Any:
         """Where the parts of an observation went, until a space has read them; or else None."""
-        return vars(self).get("_positions")
+        return getattr(self, "_positions", None)
 
     def episode_rows(self) -> list[Array]:
         """Each episode's rows, in the order of its steps."""
         return np.split(self._links.order, np.cumsum(np.bincount(self.episodes)))[:-1]
 
-    @cached_property
+    @property
     def _links(self) -> Links:
-        return link(self.episode_ids, self.episode_steps, self.terminated | self.truncated)
+        links = getattr(self, "_linked", None)
+        if links is None:
+            links = link(self.episode_ids, self.episode_steps, self.terminated | self.truncated)
+            object.__setattr__(self, "_linked", links)
+        return links
 
     def _arrays(self) -> dict[str, Array | None]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
