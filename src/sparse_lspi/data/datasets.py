@@ -7,6 +7,7 @@ from typing import Any
 
 from sparse_lspi.data.dataset import Dataset
 from sparse_lspi.data.minari_reader import from_minari, open_minari
+from sparse_lspi.data.tables.reader import is_table, read_table
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.storage.archive import PathLike, read_archive, write_archive
 from sparse_lspi.storage.registry import register
@@ -38,12 +39,18 @@ def write_dataset(path: PathLike, dataset: Dataset) -> None:
     write_archive(path, _KIND, dataset)
 
 
-def read_dataset(source: PathLike | Any) -> Dataset:
-    """Read a file from `write_dataset`, or a local Minari data set by its id, folder or object.
+def read_dataset(source: PathLike | Any, like: Any = None, **columns: Any) -> Dataset:
+    """Read a file from `write_dataset`, a table, or a Minari data set by its id, folder or object.
+
+    A table is a data frame, or a CSV or Parquet file. `like` and `columns` go to `read_table`.
 
     Nothing is downloaded, and nothing that the data set names is imported or run. The large arrays
     of our own files stay on disk, memory-mapped.
     """
+    if is_table(source):
+        return read_table(source, like=like, **columns)
+    if named := [name for name, value in columns.items() if value]:
+        raise ValueError(f"{named[0]} names a column, but {source} is not a CSV or Parquet file")
     if not isinstance(source, str | os.PathLike):
         return from_minari(source)
     path = Path(source)

@@ -14,6 +14,10 @@ NO_VALUE = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "
 """What stands for a missing value among numbers. Among labels, these are labels too."""
 _TRUE, _FALSE = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 _LOOKS_NUMERIC = re.compile(r"[-+−(]?[$€£]? ?\d[\d.,' ]*(e[-+]?\d+)? ?[-)%€]?", re.IGNORECASE)
+_NAMES_A_THING = re.compile(
+    r"(.*_)?(id|uuid|key|code|sku|zip)|index|row|serial|customer|user|patient|account|client|member"
+    r"|(row|record|serial|customer|user|patient|account|client|member|order|case)_?(id|no|nr|number)"
+)
 _MOST_MIXED_LABELS = 20
 _RARE_SPELLING = 0.1
 _EXACT = 2.0**53
@@ -29,7 +33,7 @@ class Column:
     """The distinct `values`, and for each row the position of its own, or -1 for an empty cell.
 
     `rows` numbers the rows as their owner sees them: by line in a text file, or else from 0.
-    `categorical` is true where the column's own type says that it holds labels.
+    `categorical` is true where the column is known to hold labels, even if they are numbers.
     """
 
     name: str
@@ -44,7 +48,9 @@ class Column:
         try:
             codes, distinct = series.factorize()
         except (TypeError, NotImplementedError) as error:
-            raise ValueError(f"column {name!r} must hold one plain value a row") from error
+            raise ValueError(
+                f"column {name!r} must hold one plain value a row; split it, or drop it"
+            ) from error
         rows, values = np.asarray(series.index), np.asarray(distinct)
         if values.dtype.kind not in "fiubM":
             texts = [unicodedata.normalize("NFC", str(value).strip()) for value in values.tolist()]
@@ -85,11 +91,18 @@ class Column:
         odd = odd & (counts > 0)
         if not odd.any():
             return bool(np.isfinite(self._parsed[0]).any())
+        if self.categorical or self.is_id:
+            return False
         if np.count_nonzero(counts) <= _MOST_MIXED_LABELS and counts[odd].min() > 1:
             return False  # Such as 1, 2 and "3 or more".
         alike = np.isfinite(self._parsed[0])
         alike[odd] = [bool(_LOOKS_NUMERIC.fullmatch(text)) for text in self.values[odd]]
         return bool(counts[alike].sum() > counts[odd & ~alike].sum())
+
+    @property
+    def is_id(self) -> bool:
+        """Whether it is named like something that identifies, and does not measure."""
+        return bool(_NAMES_A_THING.fullmatch(key_of(re.sub(r"(?<=[a-z])I[dD]$", "_id", self.name))))
 
     @cached_property
     def is_date(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.data.tables.cells import Column, key_of
+from sparse_lspi.extras import needs_extra
 
 _TEXT, _PARQUET = (".csv", ".tsv", ".txt"), (".parquet", ".pq")
 _SEPARATORS = ",;\t|"
@@ -27,11 +28,9 @@ def is_table(source: Any) -> bool:
 
 def read_columns(source: Any, landmarks: Collection[str]) -> list[Column]:
     """The columns, without blank rows. A text file's header is the line with most `landmarks`."""
-    try:
+    with needs_extra("tables", "reading a table"):
         import pandas as pd
         import pyarrow as pa
-    except ImportError as error:
-        raise ValueError("to read tables, run: pip install 'sparse-lspi[tables]'") from error
 
     semicolons = False
     if not isinstance(source, str | os.PathLike):

@@ -16,10 +16,6 @@ _EPISODES_PER_LABEL = 10
 _ROWS_PER_STATE = 10
 _SERIAL_GAP = 5
 _MOST_NUMBERED_ACTIONS = 30, 200  # With fractions, and without.
-_NAMES_A_THING = re.compile(
-    r"(.*_)?(id|uuid|key|code|sku|zip)|index|row|serial|customer|user|patient|account|client|member"
-    r"|(row|record|serial|customer|user|patient|account|client|member|order|case)_?(id|no|nr|number)"
-)
 _NO_ACTION = NO_VALUE - {"none", "-"}  # Those two may well mean doing nothing.
 _ABOUT_THE_ACTION = re.compile(r"propensity(_score)?|pscore|action_prob(ability)?")
 
@@ -30,14 +26,9 @@ def reasons_to_leave_out(columns: list[Column], order: Order) -> dict[Column, st
     return {column: reason for column, reason in found.items() if reason}
 
 
-def observation_space(columns: list[Column], labelled: list[bool]) -> spaces.Dict:
-    """One part for each column. Those that are `labelled` are categories whatever they hold."""
-    return spaces.Dict(
-        {
-            column.name: _space(column, category or _is_category(column), len(columns) == 1)
-            for column, category in zip(columns, labelled, strict=True)
-        }
-    )
+def observation_space(columns: list[Column]) -> spaces.Dict:
+    """One part for each column."""
+    return spaces.Dict({column.name: _space(column, len(columns) == 1) for column in columns})
 
 
 def observed_values(column: Column, space: Space) -> Array:
@@ -54,12 +45,12 @@ def observed_values(column: Column, space: Space) -> Array:
     return numbers
 
 
-def action_space(column: Column, category: bool) -> Space:
+def action_space(column: Column) -> Space:
     """Labels, or a range if the actions are numbers of which there are many."""
     labels, positions = column.labels()
     _require_actions(column, labels, positions)
     many = len(labels) > _MOST_NUMBERED_ACTIONS[isinstance(labels[0], int)]
-    if many and column.is_numeric and not (category or column.categorical):
+    if many and column.is_numeric and not column.categorical:
         return spaces.Box(labels[0], labels[-1], (), np.float64)
     column.require_one_spelling(labels, positions)
     return Labels(labels)
@@ -77,9 +68,7 @@ def _is_category(column: Column) -> bool:
     """Text is a category, and so are whole numbers that are named like an id."""
     if column.categorical or not column.is_numeric:
         return True
-    words = re.sub(r"(?<=[a-z])I[dD]$", "_id", column.name)
-    named = _NAMES_A_THING.fullmatch(re.sub(r"[\s_-]+", "_", words.casefold()))
-    return bool(named) and _whole(column.numbers())
+    return column.is_id and _whole(column.numbers())
 
 
 def _reason(column: Column, episodes: Array) -> str | None:
@@ -106,9 +95,9 @@ def _reason(column: Column, episodes: Array) -> str | None:
     return memorised if labels[-1] - labels[0] < _SERIAL_GAP * len(labels) else None
 
 
-def _space(column: Column, category: bool, alone: bool) -> Space:
+def _space(column: Column, alone: bool) -> Space:
     """The space of one input. Whole numbers that are all there is to observe are states."""
-    if category:
+    if _is_category(column):
         labels, positions = column.labels()
         column.require_one_spelling(labels, positions)
         many = len(labels) > _FEW_LABELS and isinstance(labels[0], int) and positions.min() >= 0

@@ -1,7 +1,7 @@
 """A table's rows as episodes: their order, their steps, and how each episode ends."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def put_in_order(roles: Mapping[str, Column], rewards: Array, leads_on: bool) ->
     )
     episodes, times = np.zeros(n, int), _times(roles["step"]) if "step" in roles else np.arange(n)
     if named:
-        episodes = roles["episode"].labels()[1]
+        episodes = replace(roles["episode"], categorical=True).labels()[1]
         roles["episode"].refuse(episodes < 0, "names no episode")
     rows = np.lexsort((times, episodes))
     episodes, times, terminated, truncated = (

@@ -1,6 +1,7 @@
 """A table of logged decisions as a data set."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,8 @@ def read_table(
     """
     given = dict(zip(ROLES, (episode, step, action, reward, terminated, truncated), strict=True))
     table = read_columns(source, {key for keys in usual_names(given).values() for key in keys})
+    labelled = named(table, categories, "categories")
+    table = [replace(c, categorical=True) if c in labelled else c for c in table]
     ignored, labelled = named(table, ignore, "ignore"), named(table, categories, "categories")
     roles = find_roles([column for column in table if column not in ignored], given)
     rewards = roles["reward"].numbers()
@@ -94,8 +97,8 @@ def read_table(
     for at, twin in enumerate(following):
         seen[at] = seen[at].then(twin[order.rows], order.terminated)
     if like is None:
-        space = inputs.observation_space(seen, [column in labelled for column in chosen])
-        action_space = inputs.action_space(roles["action"], roles["action"] in labelled)
+        space = inputs.observation_space(seen)
+        action_space = inputs.action_space(roles["action"])
     else:
         space, action_space = like.observation_space, like.action_space
     actions = inputs.action_values(roles["action"], action_space)[order.rows]
