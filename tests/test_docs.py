@@ -71,17 +71,27 @@ def test_the_recipes_are_valid(page, monkeypatch):
             assert build(Recipe, {"env": "CartPole-v1"} | table)
 
 
+def undescribed(names, page):
+    """Those that begin no piece of inline code. A word in prose or in an example does not count."""
+    prose = re.sub(r"```.*?```", "", text(ROOT / "docs" / f"{page}.md"), flags=re.DOTALL)
+    described = {re.match(r"[\w-]*", code)[0] for code in re.findall(r"`\[*([^`]+)`", prose)}
+    return [name for name in names if name not in described]
+
+
 def test_every_option_and_key_is_described():
-    commands, recipes, studies = (
-        text(ROOT / "docs" / f"{name}.md") for name in ("commands", "recipes", "comparisons")
-    )
     for name, command in main.commands.items():
         options = [word for each in command.params for word in each.opts if word.startswith("--")]
-        page = studies if name == "compare" else commands
-        assert [option for option in options if f"`{option}" not in page] == []
-    assert [key.name for key in fields(Recipe) if f"`{key.name}`" not in recipes] == []
-    keys = KEYS.keys() - {key.name for key in fields(Recipe)}
-    assert [key for key in keys if key not in studies.replace("-", "_")] == []
+        assert undescribed(options, "comparisons" if name == "compare" else "commands") == []
+    recipe = [key.name for key in fields(Recipe)]
+    assert undescribed(recipe, "recipes") == []
+    # A study's key may be described as the option that sets it.
+    keys = undescribed(KEYS.keys() - recipe, "comparisons")
+    assert undescribed([f"--{key.replace('_', '-')}" for key in keys], "comparisons") == []
+
+
+def test_a_word_in_prose_or_a_part_of_a_name_describes_nothing():
+    names = ["the", "--see", "--seed", "--seeds"]
+    assert undescribed(names, "commands") == ["the", "--see", "--seeds"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -27,7 +27,10 @@ def test_a_sparse_matrix(unvisited):
     a = sparse.diags_array(visits) @ (sparse.eye_array(400) - 0.99 * sparse.eye_array(400, k=1))
     found = solve_linear(Explicit(a.tocsc()), visits)
     assert found.converged
-    np.testing.assert_allclose(found.x, np.linalg.pinv(a.toarray()) @ visits, atol=1e-5)
+    # Without the empty rows the matrix has full rank, so no cutoff decides the least-norm answer.
+    rows = a.toarray()[visits > 0] / visits[visits > 0, None]
+    wanted = rows.T @ np.linalg.solve(rows @ rows.T, np.ones(len(rows)))
+    np.testing.assert_allclose(found.x, wanted, atol=1e-5)
 
 
 def test_equations_without_a_solution_are_reported():
