@@ -113,7 +113,7 @@ class Reader:
         try:
             self.flatten(observation)
         except ValueError:
-            return True
+            return getattr(observation, "shape", None) != self.shape
         space: Any = self.space  # It may still be a stack of one.
         while isinstance(space, spaces.Dict | spaces.Tuple):
             key: Any = next(iter(space.spaces)) if isinstance(space, spaces.Dict) else 0
