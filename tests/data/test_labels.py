@@ -36,6 +36,7 @@ def test_columns_are_named_after_their_labels():
         lambda table: pytest.importorskip("pandas").DataFrame(table).convert_dtypes(),
         lambda table: pytest.importorskip("pandas").DataFrame(table).astype({"site": "category"}),
         lambda table: pytest.importorskip("pandas").DataFrame(table).to_records(),
+        lambda table: list(pytest.importorskip("pandas").DataFrame(table).itertuples()),
         lambda table: pytest.importorskip("polars").DataFrame(table),
     ],
 )

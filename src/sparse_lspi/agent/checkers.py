@@ -14,9 +14,9 @@ from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.settings import Iteration
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.collection import collect
-from sparse_lspi.data.dataset import Dataset
 from sparse_lspi.data.environments import EnvSource
 from sparse_lspi.data.interface import open_env, spaces_of
+from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator

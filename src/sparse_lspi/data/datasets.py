@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from sparse_lspi.data.dataset import Dataset
+from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.minari_reader import from_minari, open_minari
 from sparse_lspi.data.tables.reader import is_table, read_table
 from sparse_lspi.data.transitions import Transitions

@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium import spaces
 
 from sparse_lspi.data.actions import actions_for
-from sparse_lspi.data.dataset import Dataset
 from sparse_lspi.data.environments import describe_spec
+from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.masks import stack_flags
 from sparse_lspi.data.spaces import MASK, Coordinates
 from sparse_lspi.data.transitions import Transitions

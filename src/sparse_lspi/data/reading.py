@@ -161,6 +161,7 @@ def _by_name(value: Any, name: str, names: tuple[str, ...]) -> Any:
 def _parts(value: Any, structure: Structure) -> list[tuple[Any, Structure]]:
     kind, name, parts = structure
     if kind == "dict":
+        value = value._asdict() if hasattr(value, "_asdict") else value  # A row of itertuples.
         return [(_field(value, key, name), inner) for key, inner in parts]
     if not isinstance(value, (tuple, list, np.ndarray)) or len(value) != len(parts):
         raise ValueError(f"{_called(name)} must be a tuple of {len(parts)}, not {brief(value)}")
