@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Discrete
 
-from sparse_lspi import LSPI, Transitions
+from sparse_lspi import LSPI, Transitions, evaluate
 from sparse_lspi.agent.online.optimism import hopeful
 from sparse_lspi.agent.planning import planned
 from sparse_lspi.bellman.projection import Projection
@@ -54,3 +54,17 @@ def test_optimism_leads_to_a_far_untried_action_and_leaves_the_projection_alone(
     q = hopeful(projection, planned(projection, None, 1.0), 1.0)
     assert (q.weights.reshape(3, -1).argmax(axis=0) == 2).all()
     assert all((segment.follow == -1).all() for segment in projection.segments)
+
+
+@pytest.mark.parametrize("evaluator", ["l1-pbr", "lstd"])
+@pytest.mark.parametrize("reward", [1.0, 1e-6, 1e6])
+def test_undiscounted_loops_lose_to_progress_in_one_solve(reward, evaluator):
+    agent = LSPI.from_spaces(Discrete(500), Discrete(3), None, evaluator, gamma=1.0)
+    agent.fit(corridor(500, reward))
+    assert (agent.act_many(np.arange(500)) == 2).all() and len(agent.history) == 1
+    assert agent.q_values(0).max() == pytest.approx(reward, rel=1e-3)
+
+
+def test_undiscounted_frozen_lake_reaches_the_goal():
+    agent = LSPI("FrozenLake-v1", gamma=1.0, seed=0).learn(15_000)
+    assert evaluate(agent, "FrozenLake-v1", 200, seed=0).mean > 0.6

@@ -4,15 +4,16 @@ import time
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
+from sparse_lspi.agent.planning import MOST_GAMMA, planned
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.targets import Targets, value_bounds
 from sparse_lspi.bellman.equations import Equations
-from sparse_lspi.bellman.overlap import penalty_shares
+from sparse_lspi.bellman.overlap import PenaltyShares
 from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.bellman.variables import Variables
@@ -73,12 +74,14 @@ class PolicyIteration:
         self.projection = Projection(layout, batches[-1], n, settings.ridge)
         for batch in batches:
             self.append(batch)
-        self._shares = cache(partial(penalty_shares, self.projection.segments))
-        # A table has no approximation error for the stabilisers to contain. Undiscounted, it still
-        # needs damping: a policy that never terminates has no finite value.
+        self._shares = PenaltyShares(self.projection)
+        # A table has no approximation error for the stabilisers to contain.
         exact = self.projection.one_hot
         self._gap = _or(settings.gap, 0.0 if exact else _usual_gap(layout, gamma, batches))
-        self._damping = _or(settings.damping, 0.0 if exact and gamma < 1 else DAMPING)
+        self._damping = _or(settings.damping, 0.0 if exact else DAMPING)
+        self._plans = exact and settings.clip
+        if self._plans:
+            self._gamma = min(gamma, MOST_GAMMA)
 
     def append(self, batch: Transitions) -> None:
         with threads_for(self.projection.size):
@@ -92,16 +95,20 @@ class PolicyIteration:
     def _iterate(self, iterations: int) -> str:
         seen: list[tuple[int, Vector]] = []
         remembers = bool(self._damping or self._gap)
+        q = self._q
+        if self._plans:
+            q = planned(self.projection, q, self._gamma)
         for _ in range(iterations):
             started = time.perf_counter()
             # Damping only slows the values down once the policy has stopped moving.
             still = len(seen) > 1 and seen[-1][0] == seen[-2][0] and self._gamma < 1
-            targets = self._targets(0.0 if still else self._damping)
+            targets = self._targets(q, 0.0 if still else self._damping)
             equations, changed = self.projection.equations(targets, targets.discount)
             policy = self._fingerprint()
             if not remembers and (reason := _repeated([p == policy for p, _ in seen])):
                 return reason
-            weights = self._solve(equations, changed, started).q.weights
+            q = self._solve(equations, changed, started).q
+            weights = q.weights
             limit = (_SETTLED_UNDER_GAP if self._gap else _SETTLED) * np.abs(weights).max()
             same = [p == policy and np.abs(w - weights).max() <= limit for p, w in seen]
             if reason := _repeated(same):
@@ -111,7 +118,7 @@ class PolicyIteration:
 
     def system(self) -> BellmanSystem:
         """The system that the next iteration would solve."""
-        targets = self._targets(self._damping)
+        targets = self._targets(self._q, self._damping)
         return self._system(self.projection.equations(targets, targets.discount)[0])[0]
 
     def solve(self, equations: Equations) -> Iterate:
@@ -119,12 +126,15 @@ class PolicyIteration:
         with threads_for(self.projection.size):
             return self._solve(equations, 0, time.perf_counter())
 
-    def _targets(self, damping: float) -> Targets:
-        previous = None if self.iterate is None else self.iterate.q
+    @property
+    def _q(self) -> QFunction | None:
+        return None if self.iterate is None else self.iterate.q
+
+    def _targets(self, previous: QFunction | None, damping: float) -> Targets:
         low, high = -np.inf, np.inf
         if self._settings.clip:
             low, high = value_bounds((s.batch for s in self.projection.segments), self._gamma)
-            if previous is not None and self.projection.one_hot:
+            if previous is not None and previous.layout is self.layout and self.projection.one_hot:
                 low = max(low, min(high, previous.weights[self._seen()].min()))
         return Targets(previous, self._gamma, damping, self._gap, (low, high))
 

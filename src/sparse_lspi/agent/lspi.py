@@ -296,11 +296,11 @@ class LSPI:
     def _restore(self, stored: Stored, env: AnyEnv | None) -> Self:
         self.problem, self._progress = stored.problem, stored.progress
         self.env_source, self.env_kwargs = stored.env_source, stored.env_kwargs
-        self._env, self._greedy, self._statistics = env, None, None
+        self._env, self._greedy, self._statistics = env, None, stored.env_statistics
         return self
 
     def _write(self, path: PathLike, progress: Progress) -> None:
-        about_env = self.env_source, self.env_kwargs
+        about_env = self.env_source, self.env_kwargs, self._statistics
         write_agent(path, Stored(self.problem, progress, *about_env))
 
     def _usable_kwargs(self) -> dict[str, Any]:
