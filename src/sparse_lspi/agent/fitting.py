@@ -5,46 +5,54 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_lspi.agent.fingerprint import Fingerprint
-from sparse_lspi.agent.iteration import Iterate, PolicyIteration
+from sparse_lspi.agent.iteration import PolicyIteration
 from sparse_lspi.agent.logger import listed_support
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress
-from sparse_lspi.agent.support import Support
+from sparse_lspi.agent.support import ENOUGH, Support
 from sparse_lspi.agent.targets import value_bounds
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.bumps import Bumps, BumpsAndLines
+from sparse_lspi.features.layout import Layout
+from sparse_lspi.features.tabular import JointCode
 from sparse_lspi.solvers.threads import one_thread
 
 _LEAD = 0.5
 """The lead that an unusual action needs, in standard errors."""
 _ITERATIONS_PER_LOOK, _STATES_LOOKED_AT = 5, 2000
 _SETTLED_CHOICES, _SETTLED_VALUES = 0.005, 0.01
-_ROWS_AT_ONCE = 2**15
+_FIRST_ITERATIONS = 3
+_SAMPLE_ROWS = 30_000
+_LEAST_BUMPS, _ROWS_PER_BUMP = 25, 15
 
 
 def fit_batch(problem: Problem, batch: Transitions, progress: Progress) -> None:
     """Learn afresh into an empty `progress`, which gets the latest iterate even on Ctrl-C."""
     batch = problem.read(batch)
     progress.batches, progress.stop_reason = [batch], "interrupted"
-    safe = problem.iteration.clip
-    support = support_of(problem, batch) if safe else None
-    masked = batch if support is None else _masked(batch, support)
-    loop = PolicyIteration(problem, problem.place_features([batch]), [masked], progress.history)
-
-    def keep() -> None:
-        if loop.iterate is not None:
-            progress.latest = loop.iterate
-            progress.chosen = _for_acting(problem, batch, loop, support)
-
+    support = support_of(problem, batch) if problem.iteration.clip else None
+    layout = _place_features(problem, batch, support)
+    exact = isinstance(layout.features, JointCode) or not problem.iteration.clip
+    limit, loop = problem.iteration.max_iterations, None
+    stages = [(batch, ENOUGH, limit)] if exact else _stages(problem, batch, support)
     try:
-        limit = problem.iteration.max_iterations
-        exact = loop.projection.one_hot or not safe
-        progress.stop_reason = loop.run(limit) if exact else _run_until_settled(loop, masked, limit)
+        for rows, enough, most in stages:
+            masked = rows if support is None else _masked(rows, support, enough)
+            previous = None if loop is None else loop.iterate
+            loop = PolicyIteration(problem, layout, [masked], progress.history, previous)
+            most = min(most, limit - len(progress.history))
+            reason = loop.run(most) if exact else _run_until_settled(loop, masked, most)
+            # A last few iterations only refine what has settled on the sample.
+            if most > _ITERATIONS_PER_LOOK or len(stages) == 1:
+                settled = reason
     except KeyboardInterrupt:
-        keep()
+        _keep(progress, problem, loop, support)
         raise
-    keep()
+    _keep(progress, problem, loop, support)
+    progress.stop_reason = settled
 
 
 def support_of(problem: Problem, batch: Transitions) -> Support | None:
@@ -61,16 +69,56 @@ def support_of(problem: Problem, batch: Transitions) -> Support | None:
         return listed_support(problem.coordinates, x, taken, legal, problem.rng(0, 1))
 
 
-def _masked(batch: Transitions, support: Support) -> Transitions:
-    def allowed(observations: Array, legal: Array | None) -> Array:
-        x = observations.reshape(len(batch), -1)
-        parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(x), _ROWS_AT_ONCE))
-        return np.vstack(
-            [support.portable(x[p], None if legal is None else legal[p]) for p in parts]
-        )
+def _place_features(problem: Problem, batch: Transitions, support: Support | None) -> Layout:
+    """Only the rows in which the logger did something unusual tell actions apart.
 
-    return replace(
-        batch,
+    Where these are few, the default Gaussians are fewer too, and so wider.
+    """
+    layout = problem.place_features([batch])
+    features = layout.features
+    if support and isinstance(problem.features, Automatic) and isinstance(features, BumpsAndLines):
+        sample = batch[:: 1 + len(batch) // _SAMPLE_ROWS]
+        x = sample.observations.reshape(len(sample), -1)
+        favourite = support.evidence.portable(x, None)
+        if sample.action_masks is not None:
+            favourite = np.where(sample.action_masks, favourite, -1)
+        unusual = np.mean(favourite.argmax(axis=1) != problem.actions.choices(sample.actions))
+        count = max(_LEAST_BUMPS, int(unusual * len(batch) / layout.blocks / _ROWS_PER_BUMP))
+        if count < len(features.centres):
+            return replace(problem, features=Bumps(count)).place_features([batch])
+    return layout
+
+
+def _stages(
+    problem: Problem, batch: Transitions, support: Support | None
+) -> list[tuple[Transitions, float, int]]:
+    """The rows of each stage, the evidence that an unusual action needs, and its iterations."""
+    limit, stages = problem.iteration.max_iterations, []
+    if limit <= 3 * _ITERATIONS_PER_LOOK or not problem.gamma or batch.terminated.all():
+        return [(batch, ENOUGH, limit)]
+    sample = batch
+    if len(batch) > 2 * _SAMPLE_ROWS:
+        sample = batch[np.sort(problem.rng(0, 2).choice(len(batch), _SAMPLE_ROWS, replace=False))]
+    if support is not None:
+        # Begin with the logger's own values. Those of an arbitrary policy rest on extrapolation,
+        # which can lead to a false fixed point that no later iteration leaves.
+        stages.append((sample, np.inf, _FIRST_ITERATIONS))
+    if sample is batch:
+        return [*stages, (batch, ENOUGH, limit)]
+    settling = sample, ENOUGH, limit - _FIRST_ITERATIONS - _ITERATIONS_PER_LOOK
+    return [*stages, settling, (batch, ENOUGH, _ITERATIONS_PER_LOOK)]
+
+
+def _masked(batch: Transitions, support: Support, enough: float) -> Transitions:
+    def allowed(observations: Array, legal: Array | None) -> Array:
+        x, parts = observations.reshape(len(batch), -1), []
+        for start in range(0, len(x), _SAMPLE_ROWS):
+            rows = slice(start, start + _SAMPLE_ROWS)
+            given = None if legal is None else legal[rows]
+            parts.append(support.portable(x[rows], given, enough=enough))
+        return np.vstack(parts)
+
+    return batch.with_arrays(
         action_masks=allowed(batch.observations, batch.action_masks),
         next_action_masks=allowed(batch.next_observations, batch.next_action_masks),
     )
@@ -106,14 +154,15 @@ def _is_settled(before: QFunction, after: QFunction, sample: Transitions) -> boo
     )
 
 
-def _for_acting(
-    problem: Problem, batch: Transitions, loop: PolicyIteration, support: Support | None
-) -> Iterate:
-    assert loop.iterate is not None
-    q = replace(loop.iterate.q, trained_on=Fingerprint.of(batch))
+def _keep(
+    progress: Progress, problem: Problem, loop: PolicyIteration | None, support: Support | None
+) -> None:
+    if loop is None or loop.iterate is None:
+        return
+    q = replace(loop.iterate.q, trained_on=Fingerprint.of(progress.batches[0]))
     if problem.iteration.clip:
-        q = replace(q, bounds=value_bounds([batch], problem.gamma))
+        q = replace(q, bounds=value_bounds(progress.batches, problem.gamma))
     if support is not None:
         noise = float(np.sqrt(np.mean(loop.system().td_errors(loop.iterate.values) ** 2)))
         q = replace(q, support=replace(support, margin=_LEAD * noise / (1 - q.gap)))
-    return replace(loop.iterate, q=q)
+    progress.latest, progress.chosen = loop.iterate, replace(loop.iterate, q=q)

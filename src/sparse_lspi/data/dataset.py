@@ -1,3 +1,0 @@
-"""Moved to logs.py."""
-
-from sparse_lspi.data.logs import Dataset as Dataset
