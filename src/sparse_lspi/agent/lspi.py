@@ -1,5 +1,6 @@
 """The agent: least-squares policy iteration on a fixed batch or in an environment."""
 
+import copy
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from sparse_lspi.agent.fitting import fit_batch
+from sparse_lspi.agent.importance import input_importance
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
 from sparse_lspi.agent.online.exploring import rewards_say_nothing
 from sparse_lspi.agent.online.learner import Learner
@@ -16,7 +18,9 @@ from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.selected import SelectedFeature, selected_features
 from sparse_lspi.agent.settings import Iteration, Schedule
+from sparse_lspi.agent.states import States
 from sparse_lspi.agent.storage import Stored, read_agent, write_agent
+from sparse_lspi.agent.typical import is_simulator, kept_states, stand_in_states
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.environments import AnyEnv, EnvSource, describe_env, needs_import
@@ -112,7 +116,8 @@ class LSPI:
 
     def save(self, path: PathLike) -> None:
         """Write what the agent needs to act, with its settings and records, atomically."""
-        self._write(path, replace(self._progress.for_acting(), chosen=self._chosen))
+        states = kept_states(self.problem, self._progress)
+        self._write(path, replace(self._progress.for_acting(), chosen=self._chosen, states=states))
 
     def save_checkpoint(self, path: PathLike) -> None:
         """As `save`, with the transitions too, so that `learn` can go on after `load`."""
@@ -121,7 +126,7 @@ class LSPI:
     def fit(self, batch: Transitions) -> Self:
         """Learn afresh from a fixed batch, whatever policy collected it."""
         self._require_own_code()
-        progress = Progress(steps=self.steps)
+        progress = Progress(steps=self.steps, logged=True)
         try:
             fit_batch(self.problem, batch, progress)
         finally:  # Ctrl-C keeps the latest iterate, if there is one.
@@ -201,6 +206,31 @@ class LSPI:
     def selected_features(self) -> list[SelectedFeature]:
         """The nonzero weights by readable name, the most important first."""
         return selected_features(self._chosen, self.actions)
+
+    def input_importance(self) -> dict[str, float]:
+        """Each input's share in the agent's decisions, largest first. The shares add up to 1.
+
+        >>> from sparse_lspi import collect
+        >>> agent = LSPI("CartPole-v1", seed=0).fit(collect("CartPole-v1", 1000, seed=0))
+        >>> sorted(list(agent.input_importance())[:2])  # The pole's angle, and how fast it turns.
+        ['x[2]', 'x[3]']
+        """
+        return input_importance(self._policy, self.typical_states())
+
+    def typical_states(self) -> States:
+        """A sample of the states that the agent was trained in. A log's are blurred."""
+        if (states := kept_states(self.problem, self._progress)) is None:
+            own = is_simulator(self.env_source) and not find_missing(self.env_kwargs)
+            env = open_env(self.env_source, **self.env_kwargs) if own and self.env_source else None
+            states = self._progress.states = stand_in_states(self._policy, env)
+        return states
+
+    def acting_by(self, iterate: Iterate, states: States | None) -> Self:
+        """A new agent for the same task, whose basis and policy are those of `iterate`."""
+        twin = copy.copy(self)
+        twin.problem = replace(self.problem, features=iterate.q.layout.features)
+        twin._progress = Progress(chosen=iterate, states=states)
+        return twin
 
     def system(self, batch: Transitions | None = None) -> BellmanSystem:
         """The Bellman system of the agent's policy, as its evaluator would next be given it."""

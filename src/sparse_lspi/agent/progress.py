@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sparse_lspi.agent.iteration import Iterate, Solve
 from sparse_lspi.agent.online.selecting import Trial
+from sparse_lspi.agent.states import States
 from sparse_lspi.data.transitions import Transitions
 
 
@@ -34,6 +35,10 @@ class Progress:
     rounds: list[Round] = field(default_factory=list)
     steps: int = 0
     stop_reason: str | None = None
+    states: States | None = None
+    """A sample that explains the policy once the batches are gone."""
+    logged: bool = False
+    """Whether the batches began as a log, whose rows that sample must not give away."""
 
     @property
     def held(self) -> int:

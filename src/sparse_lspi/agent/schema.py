@@ -14,6 +14,7 @@ from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.settings import Iteration, Schedule
+from sparse_lspi.agent.states import States
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.features import (
     automatic,
@@ -30,6 +31,7 @@ from sparse_lspi.features import (
     rbf,
     scaling,
     tabular,
+    terms,
     tiles,
 )
 from sparse_lspi.storage.registry import register
@@ -49,7 +51,12 @@ register(
 )
 
 # What has been learned.
-register("progress", Progress, "chosen latest trials batches history rounds steps stop_reason")
+register(
+    "progress",
+    Progress,
+    "chosen latest trials batches history rounds steps stop_reason states logged",
+)
+register("states", States, "observations masks")
 register("iterate", Iterate, "q values features actions spreads")
 register("q-function", QFunction, "layout weights gap tried support bounds trained_on")
 register("per-action", layout.PerAction, "features n_actions")
@@ -90,6 +97,7 @@ register("rbf-grid", rbf.RBFGrid, "points widths normalise columns bounds")
 register("rbf-map", rbf.Gaussians, "cube centres widths lower upper normalise")
 register("tabular", tabular.Tabular)
 register("tabular-map", tabular.JointCode, "labels low levels")
+register("terms-map", terms.Terms, "labels columns kinds points products")
 register("tiles", tiles.TileCoding, "tiles tilings interactions columns bounds")
 register("tiles-map", tiles.Tiles, "cube tiles shifts groups")
 register("state-function", function.StateFunction, "function names")
