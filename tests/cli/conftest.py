@@ -53,7 +53,8 @@ def run(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_curve(monkeypatch):
-    """Drawing takes longer than these runs do."""
+    """Drawing and testing take longer than these runs do."""
+    monkeypatch.setattr("sparse_lspi.experiments.training.run._LONGEST_TEST", 0.01)
     monkeypatch.setattr(
         "sparse_lspi.experiments.report.training.draw_learning", lambda path, *rest: path.touch()
     )

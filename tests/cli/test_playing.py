@@ -1,12 +1,16 @@
+import io
 import json
 import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from PIL import Image
 
 from sparse_lspi import LSPI, evaluate
+from sparse_lspi.cli.group import Commands
+from sparse_lspi.cli.terminal import print_table
 from sparse_lspi.data.datasets import read_dataset
 
 TETRIS = "--env sparse_lspi/Tetris-v0 -e height=6"
@@ -65,6 +69,34 @@ def test_watch_shows_text_or_writes_a_gif(run):
     with Image.open("game.gif") as gif:
         assert gif.n_frames == 6
     assert "no rgb_array" in run("watch random --env corridor.py:Corridor --gif x.gif", 1).stderr
+
+
+def test_watch_takes_a_reward_that_is_an_array(run):
+    Path("odd.py").write_text(Path("corridor.py").read_text().replace("-1.0,", "[-1.0],"))
+    Path("mine.py").write_text("def right(state):\n    return 1")
+    assert "step 4, return -4" in run("watch mine.py:right --env odd.py:Corridor").stdout
+
+
+def test_a_function_in_a_file_is_a_policy(run):
+    Path("mine.py").write_text("def right(state):\n    return 1")
+    played = run("evaluate mine.py:right --env corridor.py:Corridor --json").stdout
+    assert json.loads(played)["mean"] == -4
+    assert "--env" in run("evaluate mine.py:right", 1).stderr
+    options = "--policy mine.py:right --exploration 0.2 --steps 500 --seed 0 --out log.npz"
+    run(f"collect corridor.py:Corridor {options}")
+    assert 0.7 < read_dataset("log.npz").transitions.actions.mean() < 1
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp932", "ascii"])
+def test_redirected_output_survives_any_encoding(encoding, monkeypatch):
+    @click.command()
+    def show():
+        click.echo("π ≤ – ±")
+        print_table(("Feature", "Weight"), [("cos(π·x) ≤ 1 –", "0.5")])
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), encoding))
+    Commands("group", [show]).main(["show"], standalone_mode=False)
+    assert b"0.5" in written.getvalue()
 
 
 def test_help_imports_nothing_heavy():

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -27,7 +28,16 @@ def score(run, folder):
     return json.loads(run(f"evaluate {folder} --env {CORRIDOR} --episodes 2 --json").stdout)["mean"]
 
 
+def test_training_ends_with_the_saved_agents_return_and_random_plays(run):
+    lines = run(f"{TRAIN} --seed 0").stdout.splitlines()
+    own, error, random, _ = map(float, re.findall(r"-?\d[\d.]*\d|-?\d", lines[-1]))
+    assert (own, error) == (-4, 0) and random == pytest.approx(-20, abs=6)
+    assert "no better than the constant action 1" in lines[-2]
+    assert "apart from the budget" in lines[1] and LSPI.load("run/agent.npz").steps == 1000
+
+
 def test_a_run_leaves_an_agent_a_curve_and_the_recipe_that_repeats_it(run, monkeypatch):
+    monkeypatch.setattr("sparse_lspi.experiments.training.run._LONGEST_TEST", 0.01)
     result = run("train CartPole-v1 --steps 600 --gamma 0.9 --penalty 0.01 --out 'mon été'")
     assert "active features" in result.stderr and "return" in result.stderr
     files = contents("mon été")

@@ -244,5 +244,5 @@ def test_serial_parallel_and_a_cluster_that_loses_a_worker_agree(tmp_path, clust
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ImportError, match=r'pip install "sparse-lspi\[dask\]"'):
+    with pytest.raises(ImportError, match=r'pip install "\.\[dask\]"'):
         compare(CHAIN, scheduler="tcp://127.0.0.1:1")

@@ -25,6 +25,11 @@ def test_the_estimates_agree_with_scipy():
     )
 
 
+def test_splits_of_one_log_need_more_evidence_than_fresh_seeds():
+    plain, shared = (intervals.paired_difference([1, 2, 3, 2], [0] * 4, r) for r in (0, 0.25))
+    assert shared.high - shared.value == pytest.approx(2**0.5 * (plain.high - plain.value))
+
+
 def test_the_interval_of_ten_seeds_covers_the_true_mean():
     found = map(intervals.mean, np.random.default_rng(0).normal(size=(400, 10)))
     assert 0.92 <= np.mean([each.low < 0 < each.high for each in found]) <= 0.98

@@ -112,8 +112,9 @@ def test_a_data_set_is_tested_in_its_environment_or_on_its_own_held_out_episodes
     (control,) = measure(data=known, evaluators="lstd", steps=500)
     assert control["steps_used"] == 500
     assert control["score"] == pytest.approx(-24, abs=1.5)
-    with pytest.raises(ValueError, match="--question prediction"):
-        plan({"data": bare})
+    (estimated,) = measure(data=bare, evaluators="lstd", gamma=1.0)
+    assert estimated["measure"] == "estimated value"
+    assert estimated["score"] == pytest.approx(-24, abs=2)
     with pytest.raises(ValueError, match="only 2,000 transitions"):
         plan({"data": known, "steps": 2001})
     fitted, flat = measure(

@@ -39,7 +39,8 @@ def _list_option(name: str, metavar: str, help: str) -> options.Option:
 @click.option(
     "--batch", is_flag=True, default=None, help="Fit one batch that all share, not online."
 )
-@click.option("--data", metavar="FILE|ID", help="Fit on a data set.")
+@click.option("--data", metavar="FILE|ID", help="Fit on a table or a data set.")
+@options.columns
 @click.option(
     "--policy",
     metavar="POLICY",
@@ -62,6 +63,7 @@ def compare(
     out: Path,
     recipe: str | None,
     env_kwargs: dict[str, Any],
+    columns: dict[str, Any],
     overrides: dict[str, Any],
     workers: int | None,
     scheduler: str | None,
@@ -72,28 +74,19 @@ def compare(
 
     Options override the recipe. The same command again resumes an interrupted study.
     """
-    from sparse_lspi.cli.terminal import print_table, progress_bar
+    from sparse_lspi.cli.terminal import print_table, progress
     from sparse_lspi.experiments.comparison import run_study
     from sparse_lspi.experiments.study.standings import COLUMNS
 
     settings = options.settings_from(
-        recipe, env_kwargs, flags, {"envs": [*envs] or None}, overrides
+        recipe, flags, {"envs": [*envs] or None}, overrides, env_kwargs=env_kwargs, columns=columns
     )
-    bar = progress_bar()
-    task = bar.add_task("runs")
-
-    def show(done: int, total: int) -> None:
-        bar.update(task, completed=done, total=total)
-        bar.start()
-
     try:
-        comparison = run_study(settings, out, workers, scheduler, overwrite, show)
+        with progress("runs") as show:
+            comparison = run_study(settings, out, workers, scheduler, overwrite, show, click.echo)
     except KeyboardInterrupt:
         click.echo(f"The finished runs are in {out}; the same command resumes.", err=True)
         raise
-    finally:
-        if bar.live.is_started:
-            bar.stop()
     for contest in comparison.contests:
         click.echo(f"\n{contest.title}: {contest.measure}")
         print_table(COLUMNS, [standing.row() for standing in contest.standings])
@@ -101,6 +94,8 @@ def compare(
     failures = [f"{run.evaluator}: {run.failure}" for run in comparison.results if run.failure]
     for failure in dict.fromkeys(failures):
         click.echo(f"Failed: {failure}", err=True)
+    for name, note in {run.evaluator: run.note for run in comparison.results if run.note}.items():
+        click.echo(f"Warning: {name}: {note}", err=True)
     click.echo(f"\nThe report is {comparison.report}.")
-    if len(failures) == len(comparison.results):
+    if all(run.failure or run.baseline for run in comparison.results):
         raise click.ClickException("every run failed")

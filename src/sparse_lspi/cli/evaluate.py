@@ -16,10 +16,9 @@ from sparse_lspi.cli import options
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
 @options.max_steps
 @options.own_features
-@click.option("--data", metavar="FILE|ID", help="Estimate the value from a data set; play nothing.")
-@click.option(
-    "--evaluator", metavar="NAME", help="With --data: what estimates it.  [default: lstd]"
-)
+@click.option("--data", metavar="FILE|ID", help="Estimate the value from a log; play nothing.")
+@options.columns
+@click.option("--evaluator", metavar="NAME", help="With --data: what estimates it.")
 @options.gamma
 @options.as_json
 def evaluate(
@@ -29,6 +28,7 @@ def evaluate(
     seed: int,
     features: str | None,
     data: str | None,
+    columns: dict[str, Any],
     evaluator: str | None,
     gamma: float | None,
     as_json: bool,
@@ -36,23 +36,27 @@ def evaluate(
 ) -> None:
     """Score a policy by playing it, or from logged data.
 
-    POLICY is an agent's file or run folder. With --env it may also be "random", or a baseline that
-    the environment offers, such as dt-10 for Tetris.
+    POLICY is an agent's file or run folder, a function as file.py:name, "random", or a baseline
+    that the environment offers, such as dt-10 for Tetris. All but an agent need --env or --data.
     """
-    from sparse_lspi.experiments.playing import load_agent, open_player, value_from_data
+    from sparse_lspi.experiments.judging import judge_on_log
+    from sparse_lspi.experiments.playing import open_player
 
     given = {name: value for name, value in play.items() if value is not None}
     if data is None:
-        if evaluator is not None or gamma is not None:
-            raise click.UsageError("--evaluator and --gamma apply only with --data")
+        if evaluator is not None or gamma is not None or columns:
+            raise click.UsageError("--evaluator, --gamma and --column apply only with --data")
         player = open_player(policy, env, env_kwargs, seed, features)
         record, text = _played(player, seed, given)
     else:
         if env or env_kwargs or given:
             raise click.UsageError("--data plays no episodes, so leave out the options for them")
-        agent = load_agent(policy, features)
-        gamma = agent.problem.gamma if gamma is None else gamma
-        record, text = _estimated(value_from_data(agent, data, evaluator, gamma, seed), gamma)
+        verdict, gamma, notes = judge_on_log(
+            policy, data, columns, features, evaluator, gamma, seed
+        )
+        for note in notes:
+            click.echo(note, err=as_json)
+        record, text = _estimated(verdict, gamma)
     click.echo(json.dumps(record) if as_json else text)
 
 
@@ -81,18 +85,18 @@ def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, An
     return record, text
 
 
-def _estimated(estimate: Any, gamma: float) -> tuple[dict[str, Any], str]:
-    solve = estimate.solve
+def _estimated(verdict: Any, gamma: float) -> tuple[dict[str, Any], str]:
+    estimate, solve = verdict.policy, verdict.policy.solve
     record = {
-        "value": estimate.value,
+        **{name: getattr(estimate, name) for name in ("value", "low", "high", "supported")},
+        "logger_value": verdict.logger.value,
+        "gain": {name: getattr(verdict.gain, name) for name in ("value", "low", "high")},
+        "differs": verdict.differs,
         "gamma": gamma,
         "starts": estimate.starts,
         "transitions": solve.samples,
         "active_features": solve.active_features,
         "converged": solve.converged,
     }
-    text = (
-        f"Estimated return {estimate.value:.4g}, discounted by {gamma}, over {estimate.starts:,} "
-        f"start states and {solve.samples:,} transitions."
-    )
-    return record, text if solve.converged else f"{text} The solve did not converge: {solve.note}"
+    heading = f"Returns discounted by {gamma}, from {estimate.starts:,} start states:"
+    return record, f"{heading}\n{verdict}"

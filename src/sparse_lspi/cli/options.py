@@ -14,13 +14,24 @@ COUNT = click.IntRange(min=1)
 SEED = click.IntRange(min=0)
 
 
+def _split(texts: tuple[str, ...]) -> list[tuple[str, str]]:
+    if wrong := [text for text in texts if "=" not in text]:
+        raise click.BadParameter(f"write {wrong[0]!r} as NAME=VALUE")
+    return [(name.strip(), value) for name, value in (text.split("=", 1) for text in texts)]
+
+
+def _columns(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for role, name in _split(texts):
+        several = role in ("observations", "ignore", "categories")
+        named[role] = [*named.get(role, ()), *name.split(",")] if several else name
+    return named
+
+
 def _pairs(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
     from sparse_lspi.experiments.recipes.settings import parse_value
 
-    if wrong := [text for text in texts if "=" not in text]:
-        raise click.BadParameter(f"write {wrong[0]!r} as NAME=VALUE")
-    pairs = (text.split("=", 1) for text in texts)
-    return {name.strip(): parse_value(value) for name, value in pairs}
+    return {name: parse_value(value) for name, value in _split(texts)}
 
 
 def _pair_option(*names: str, help: str) -> Option:
@@ -32,6 +43,15 @@ env_kwargs = _pair_option(
 )
 overrides = _pair_option(
     "--set", "overrides", help="Any key of a recipe, as in --set iteration.damping=0.5."
+)
+columns = click.option(
+    "--column",
+    "columns",
+    metavar="ROLE=NAME",
+    multiple=True,
+    callback=_columns,
+    help="A table's column for episode, step, action, reward, terminated or truncated; or its "
+    "columns, with commas, for observations, ignore or categories.",
 )
 recipe = click.option("--recipe", metavar="FILE|NAME", help="A TOML file, or a shipped recipe.")
 gamma = click.option("--gamma", type=float, help="The discount.")
@@ -51,13 +71,14 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 
 
 def settings_from(
-    recipe: str | None, env_kwargs: Mapping[str, Any], *layers: Mapping[str, Any]
+    recipe: str | None, *layers: Mapping[str, Any], **tables: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The recipe's settings, with each layer of given options over them."""
+    """The recipe's settings, with the entries of `tables` and then each layer of options on top."""
     from sparse_lspi.experiments.recipes.settings import assign, read_settings
 
     settings = {} if recipe is None else read_settings(recipe)
-    for layer in ({f"env_kwargs.{name}": value for name, value in env_kwargs.items()}, *layers):
+    entries = {f"{key}.{name}": tables[key][name] for key in tables for name in tables[key]}
+    for layer in (entries, *layers):
         for key, value in layer.items():
             if value is not None:
                 assign(settings, key, value)

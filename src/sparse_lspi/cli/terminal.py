@@ -1,20 +1,36 @@
 """Progress bars and tables. Every name is shown as it is, never read as markup."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
+import click
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
 
-def progress_bar() -> Progress:
-    """A bar on standard error, followed by its task's description."""
-    columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn()
-    return Progress(
-        *columns, TextColumn("{task.description}", markup=False), console=Console(stderr=True)
-    )
+@contextmanager
+def progress(units: str) -> Iterator[Callable[..., None]]:
+    """Gives `show(done, total, text)`: a bar on a terminal's standard error, or else a line."""
+    console = Console(stderr=True)
+    columns = BarColumn(12), MofNCompleteColumn(), TimeElapsedColumn()
+    bar = Progress(*columns, TextColumn("{task.description}", markup=False), console=console)
+    task = bar.add_task("")
+
+    def show(done: int, total: int, text: str = "") -> None:
+        if console.is_terminal:
+            bar.update(task, completed=done, total=total, description=text or units)
+            bar.start()
+        else:
+            click.echo(f"{done:,} {units}" + (f": {text}" if text else f" of {total:,}"), err=True)
+
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -1,6 +1,5 @@
 """The Gymnasium conventions that collection and evaluation share."""
 
-from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -8,8 +7,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from sparse_lspi.data.environments import AnyEnv, EnvSource, make_env
-from sparse_lspi.data.spaces import Array, Space
-from sparse_lspi.data.stepping import Stepper
+from sparse_lspi.data.spaces import Space
 
 
 def open_env(source: EnvSource, /, **kwargs: Any) -> AnyEnv:
@@ -48,8 +46,3 @@ def spawn_seeds(seed: int | np.random.SeedSequence | None, count: int) -> list[i
         raise ValueError(f"seed must be 0 or more, not {seed}")
     sequence = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
     return [int(word) >> 1 for word in sequence.generate_state(count)]
-
-
-def mask_reader(env: Any, actions: Any) -> Callable[[dict[str, Any]], Array | None]:
-    stepper = Stepper(env, actions)
-    return lambda info: stepper._mask(None, info, "step")

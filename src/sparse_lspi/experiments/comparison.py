@@ -40,11 +40,15 @@ _RELEASE = metadata.version("sparse-lspi")
 
 @dataclass(frozen=True)
 class Comparison:
-    """One result for each run, and one contest for each problem and point of the sweeps."""
+    """One result for each run, and one contest for each problem and point of the sweeps.
+
+    `report` is the page, if one was written. `notes` say how the columns of a table were taken.
+    """
 
     results: list[Result]
     contests: list[Contest]
     report: Path | None
+    notes: list[str]
 
 
 def compare(
@@ -93,10 +97,15 @@ def run_study(
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    say: Callable[[str], None] = lambda note: None,
 ) -> Comparison:
     if workers is not None and (workers < 1 or scheduler is not None):
         raise ValueError("workers must be at least 1, and is for runs without a scheduler")
     (study, planned), code = plan(settings), UserCode()
+    logs = dict.fromkeys(run.recipe.data for _, run in planned if run.recipe.data is not None)
+    notes = [note for log in logs for note in log.notes]
+    for note in notes:
+        say(note)
     keyed = [_keyed(run, code) for _, run in planned]
     jobs = dict(keyed)
     with nullcontext() if out is None else locked(out), TemporaryDirectory() as scratch:
@@ -123,12 +132,13 @@ def run_study(
             for (labels, _), (key, _) in zip(planned, keyed, strict=True)
         ]
         ranked = contests(results, higher_is_better=planned[0][1].conditions.question == "control")
+        comparison = Comparison(results, ranked, None, notes)
         if out is None or folder is None:
-            return Comparison(results, ranked, None)
-        _write(folder, out, settings, results, ranked)
+            return comparison
+        _write(folder, out, settings, comparison)
         if folder != out and any(not (each.failure or each.baseline) for each in results):
             _replace(folder := out, jobs)
-    return Comparison(results, ranked, folder / REPORT)
+    return replace(comparison, report=folder / REPORT)
 
 
 def _keyed(run: Run, code: UserCode) -> tuple[str, Job]:
@@ -179,19 +189,27 @@ def _replace(out: Path, jobs: Mapping[str, Job]) -> None:
         finished[key].unlink()
 
 
-def _write(
-    folder: Path, out: Path, settings: Settings, results: list[Result], ranked: list[Contest]
-) -> None:
+def _write(folder: Path, out: Path, settings: Settings, comparison: Comparison) -> None:
     from sparse_lspi.experiments.report.page import render_report
 
     (folder / FINISHED).mkdir(parents=True, exist_ok=True)
-    write_text(folder / RESULTS, as_csv(results))
+    write_text(folder / RESULTS, as_csv(comparison.results))
     name = f"{FINISHED}/{STUDY}" if is_users_own(out / STUDY) else STUDY
     try:
         write_text(folder / name, recipe := as_toml(settings))
         command = shlex.join(["sparse-lspi", "compare", "--recipe", name, "--out", "again"])
     except TypeError:  # Python objects, which TOML cannot hold.
-        recipe, command = "", f"compare({', '.join(f'{k}={v!r}' for k, v in settings.items())})"
+        recipe, command = (
+            "",
+            f"compare({', '.join(f'{k}={v!r:.200}' for k, v in settings.items())})",
+        )
         (folder / name).unlink(missing_ok=True)
-    page = render_report(folder / FIGURES, results, ranked, command=command, recipe=recipe)
+    page = render_report(
+        folder / FIGURES,
+        comparison.results,
+        comparison.contests,
+        notes=comparison.notes,
+        command=command,
+        recipe=recipe,
+    )
     write_text(folder / REPORT, page)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,9 +13,9 @@ import numpy as np
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.online.exploring import Explorer
 from sparse_lspi.agent.policy import GreedyPolicy
-from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.actions import actions_for
 from sparse_lspi.data.collection import collector_for
-from sparse_lspi.data.datasets import read_dataset
+from sparse_lspi.data.datasets import Dataset
 from sparse_lspi.data.environments import (
     AnyEnv,
     EnvSource,
@@ -23,16 +24,16 @@ from sparse_lspi.data.environments import (
     needs_import,
     source_file,
 )
-from sparse_lspi.data.interface import mask_reader, open_env, spaces_of, spawn_seeds
-from sparse_lspi.data.policies import Policy, RandomPolicy, as_policy
+from sparse_lspi.data.interface import open_env, spaces_of, spawn_seeds
+from sparse_lspi.data.policies import Policy, RandomPolicy, actions_of, as_policy
+from sparse_lspi.data.spaces import Space
+from sparse_lspi.data.stepping import play_episode
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.experiments.recipes.settings import short_name
 from sparse_lspi.experiments.recipes.validation import convert, suggestion
 from sparse_lspi.experiments.training.run import AGENT
 from sparse_lspi.features.base import Basis
 from sparse_lspi.limits import as_count
-from sparse_lspi.offline.value import ValueEstimate, estimate_value
 from sparse_lspi.storage.archive import replacing
 from sparse_lspi.storage.trees import find_missing
 
@@ -105,11 +106,9 @@ def policy_in(
         return baselines[policy], baselines[policy].view(env)
     env = open_env(source, **kwargs)
     if policy == RANDOM:
-        return RandomPolicy(
-            Actions(spaces_of(env)[1]), np.random.default_rng(seed).spawn(1)[0]
-        ), env
+        return _random(spaces_of(env)[1], seed), env
     if isinstance(policy := load_policy(policy, features), LSPI):
-        policy.require_spaces(*spaces_of(env))
+        policy.adopt(env)
     return policy, env
 
 
@@ -165,7 +164,7 @@ def record(
     keep: Callable[[Transitions], None] = lambda batch: None,
 ) -> Transitions:
     """The policy's play, with a share of random actions. `keep` gets it even if it breaks off."""
-    actions = getattr(policy, "actions", None) or Actions(spaces_of(env)[1])
+    actions: Any = actions_of(policy, spaces_of(env)[1])
     env_seed, exploring_seed = spawn_seeds(seed, 2)
     if exploration:
         rng = np.random.default_rng(exploring_seed)
@@ -181,23 +180,17 @@ def record(
     return batch
 
 
-def value_from_data(
-    agent: LSPI, data: str, evaluator: str | None, gamma: float, seed: int
-) -> ValueEstimate:
-    """Off-policy evaluation of the agent, with its own kind of features."""
-    dataset, problem = read_dataset(data), agent.problem
-    agent.require_spaces(dataset.observation_space, dataset.action_space)
-    return estimate_value(
-        agent,
-        dataset.transitions,
-        dataset.observation_space,
-        dataset.action_space,
-        features=problem.features,
-        evaluator=convert(Evaluator | None, evaluator, "evaluator"),
-        gamma=gamma,
-        seed=seed,
-        action_grid=problem.action_grid,
-    )
+def policy_on(policy: Any, data: Dataset, seed: int | None, features: Any = None) -> Policy:
+    """As `load_policy`, or "random", to be judged on a data set."""
+    if policy == RANDOM:
+        return _random(data.action_space, seed)
+    if isinstance(loaded := load_policy(policy, features), LSPI):
+        loaded.require_spaces(data.observation_space, data.action_space)
+    return loaded
+
+
+def _random(space: Space, seed: int | None) -> Policy:
+    return RandomPolicy(actions_for(space), np.random.default_rng(seed).spawn(1)[0])
 
 
 def frames(player: Player, steps: int, seed: int | None) -> Iterator[tuple[Any, float]]:
@@ -208,15 +201,8 @@ def frames(player: Player, steps: int, seed: int | None) -> Iterator[tuple[Any, 
     env = player.env
     if not isinstance(env, gymnasium.Env):
         raise ValueError("a vector environment cannot be watched; name a single one with --env")
-    actions = getattr(player.policy, "actions", None) or Actions(env.action_space)
-    read_mask, total, ended = mask_reader(env, actions), 0.0, False
-    observation, info = env.reset(seed=seed)
-    for step in range(steps + 1):
+    for observation, total in islice(play_episode(player.policy, env, seed), steps + 1):
         yield env.render() if env.render_mode else str(observation), total
-        if ended or step == steps:
-            return
-        observation, reward, *end, info = env.step(player.policy.act(observation, read_mask(info)))
-        total, ended = total + float(reward), any(end)
 
 
 def write_gif(path: Path, pictures: Iterable[Any], seconds_each: float) -> None:

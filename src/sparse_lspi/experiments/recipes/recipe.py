@@ -1,16 +1,18 @@
 """The recipe: all that decides how one agent is trained, by `train` or in a run of `compare`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, get_type_hints
 
 from sparse_lspi.agent.lspi import GAMMA, LSPI
 from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.data.datasets import Dataset, read_dataset
 from sparse_lspi.data.environments import EnvSource
+from sparse_lspi.data.tables.reader import read_table
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.experiments.recipes.settings import read_settings
-from sparse_lspi.experiments.recipes.validation import build
+from sparse_lspi.experiments.recipes.validation import build, convert, require_known
 from sparse_lspi.features.base import Basis
 from sparse_lspi.limits import as_count
 from sparse_lspi.storage.archive import PathLike
@@ -20,12 +22,14 @@ from sparse_lspi.storage.archive import PathLike
 class Recipe:
     """One training run: online in `env` for `steps`, or offline on `data`.
 
-    `data` is anything that `read_dataset` takes. The other fields are the arguments of `LSPI`.
+    `data` is anything that `read_dataset` takes, and `columns` holds keywords of `read_table`. The
+    other fields are the arguments of `LSPI`.
     """
 
     env: EnvSource | None = None
     env_kwargs: dict[str, Any] = field(default_factory=dict)
     data: Any = None
+    columns: dict[str, Any] = field(default_factory=dict)
     steps: int | None = None
     seed: int | None = None
     gamma: float = GAMMA
@@ -38,6 +42,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.env is None and self.data is None:
             raise ValueError("name an environment, a data set or a recipe")
+        if self.columns and (self.data is None or isinstance(self.data, Dataset)):
+            raise ValueError("columns names the columns of a table, so it needs one as data")
         if self.steps is not None:
             as_count(self.steps, "steps")
 
@@ -46,7 +52,7 @@ class Recipe:
         """What `data` names, read once."""
         if self.data is None or isinstance(self.data, Dataset):
             return self.data
-        return read_dataset(self.data)
+        return read_data(self.data, self.columns)
 
     def agent(self) -> LSPI:
         """A new agent for the environment or, without one, for the data set's spaces."""
@@ -67,6 +73,16 @@ class Recipe:
         """The arguments of `LSPI.from_spaces` that this recipe sets."""
         names = "features", "evaluator", "gamma", "iteration", "seed", "action_grid"
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def read_data(source: Any, columns: Mapping[str, Any], like: Any = None) -> Dataset:
+    """`read_dataset`, with `columns` checked against the keywords of `read_table`."""
+    hints = get_type_hints(read_table)
+    require_known(
+        columns, [key for key in hints if key not in ("source", "like", "return")], "columns."
+    )
+    named = {key: convert(hints[key], value, f"columns.{key}") for key, value in columns.items()}
+    return read_dataset(source, like, **named)
 
 
 def load_recipe(source: PathLike) -> Recipe:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import tomli_w
+from gymnasium.envs.registration import EnvSpec
 
 from sparse_lspi.data.environments import source_file
 from sparse_lspi.experiments.recipes.validation import suggestion
@@ -124,8 +125,8 @@ def short_name(source: Any) -> str:
     """What to call an environment, an evaluator, a policy or a data set in a title."""
     if not isinstance(source, str | Path):
         source = source if isinstance(source, type) else getattr(source, "unwrapped", source)
-        spec = getattr(source, "spec", None)
-        return str(getattr(spec, "id", None) or getattr(source, "__name__", type(source).__name__))
+        own = getattr(source, "__name__", type(source).__name__)
+        return str(source.spec.id if isinstance(getattr(source, "spec", None), EnvSpec) else own)
     if source_file(text := str(source)):
         return text.rpartition(":")[2]
     return Path(text).resolve().name if Path(text).exists() else text

@@ -5,7 +5,7 @@ so a recipe and Python code are held to the same rules.
 """
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
@@ -55,7 +55,9 @@ def convert(hint: Any, value: Any, key: str) -> Any:
     options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     if type(value) in options:
         return value
-    lists = [option for option in options if get_origin(option) in (Sequence, tuple, list)]
+    lists = [
+        option for option in options if get_origin(option) in (Sequence, Collection, tuple, list)
+    ]
     singles = [option for option in options if option not in (*lists, NoneType)]
     if lists and (isinstance(value, _LISTS) or not singles):
         return _items(lists[0], value if isinstance(value, _LISTS) else [value], key)

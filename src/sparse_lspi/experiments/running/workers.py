@@ -18,6 +18,7 @@ from gymnasium.envs.registration import EnvSpec
 from sparse_lspi.experiments.running.isolation import Children, Failure
 from sparse_lspi.experiments.running.parcel import Parcel, locate, unpack
 from sparse_lspi.experiments.study.run import Measured, Run
+from sparse_lspi.extras import needs_extra
 from sparse_lspi.storage.archive import replacing
 
 Finished: TypeAlias = Generator[tuple[str, Measured | Failure], None, None]
@@ -53,10 +54,8 @@ def run_on_cluster(
     packed: Mapping[str, bytes], time_limit: float, scheduler: str, parcel: Parcel
 ) -> Finished:
     """The parcel's files go along. The scheduler hands a lost worker's runs to another."""
-    try:
+    with needs_extra("dask", "a cluster"):
         import distributed
-    except ImportError as error:
-        raise ImportError('a cluster needs Dask: pip install "sparse-lspi[dask]"') from error
 
     contents = {address: path.read_bytes() for address, path in parcel.files.items()}
     with distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) as client:

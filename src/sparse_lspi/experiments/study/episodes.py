@@ -13,24 +13,15 @@ _TAIL = 0.01
 """A return counts as complete once the discount has left this share of its weight."""
 
 
-def episodes_of(batch: Transitions) -> list[Array]:
-    """Each episode's rows. One also ends where the next row does not go on from it."""
-    moved = batch.next_observations[:-1] != batch.observations[1:]
-    jumps = moved.any(axis=tuple(range(1, moved.ndim)))
-    ends = (batch.terminated | batch.truncated)[:-1] | jumps
-    return np.split(np.arange(len(batch)), np.flatnonzero(ends) + 1)
-
-
 def split_episodes(
-    batch: Transitions, steps: int, rng: np.random.Generator
+    batch: Transitions, steps: int, held_out: float, rng: np.random.Generator
 ) -> tuple[Transitions, Transitions]:
-    """`steps` transitions from episodes drawn at random, and the episodes that gave none."""
-    if steps == len(batch):
-        return batch, batch[:0]
-    episodes = episodes_of(batch)
-    episodes = [episodes[i] for i in rng.permutation(len(episodes))]
-    rows, ends = np.concatenate(episodes), np.cumsum([len(episode) for episode in episodes])
-    return batch[np.sort(rows[:steps])], batch[np.sort(rows[ends[ends >= steps][0] :])]
+    """Up to `steps` transitions from episodes drawn at random, and a share of other episodes."""
+    count = int(batch.episodes.max()) + 1
+    turns = rng.permutation(count)[batch.episodes]
+    apart = turns >= count - math.ceil(held_out * count)
+    rows = np.lexsort((batch.episode_steps, turns))[: min(steps, np.count_nonzero(~apart))]
+    return batch[np.sort(rows)], batch[apart]
 
 
 def horizon(gamma: float) -> float:
@@ -44,7 +35,7 @@ def discounted_returns(batch: Transitions, gamma: float) -> tuple[Array, Array]:
     Under a time limit the late steps of every episode are left out, terminated or not. To keep
     them only where the episode terminated would select on the outcome.
     """
-    episodes = episodes_of(batch) if len(batch) else []
+    episodes = batch.episode_rows()
     longest = max(map(len, episodes), default=0)
     limited = any(len(rows) == longest and not batch.terminated[rows[-1]] for rows in episodes)
     usable = int(max(0, longest + 1 - horizon(gamma))) if limited else longest

@@ -42,11 +42,16 @@ def interquartile_mean(scores: Sequence[float]) -> Interval:
     return _bootstrap(scores, lambda x: np.sort(x)[..., cut : len(scores) - cut].mean(axis=-1))
 
 
-def paired_difference(first: Sequence[float], second: Sequence[float]) -> Interval:
+def paired_difference(
+    first: Sequence[float], second: Sequence[float], overlap: float = 0.0
+) -> Interval:
     """The mean of `first − second`, seed by seed, with Student's t interval.
 
     Verdicts rest on this interval. A bootstrap cannot reach beyond the differences seen, so with
     three seeds it would part two equal evaluators one time in four.
+
+    Where each seed splits the same data anew, `overlap` is the ratio of test to training data. It
+    adds to the 1/n in the variance (Nadeau & Bengio 2003).
     """
     # Two evaluators that solve the same equations still differ steadily, by their tolerances.
     differences = np.where(
@@ -55,7 +60,7 @@ def paired_difference(first: Sequence[float], second: Sequence[float]) -> Interv
     n, centre = len(differences), float(differences.mean())
     if n < FEWEST_SEEDS:
         return Interval(centre)
-    margin = float(stdtrit(n - 1, _UPPER_TAIL) * differences.std(ddof=1) / np.sqrt(n))
+    margin = float(stdtrit(n - 1, _UPPER_TAIL) * differences.std(ddof=1) * np.sqrt(1 / n + overlap))
     return Interval(centre, centre - margin, centre + margin)
 
 

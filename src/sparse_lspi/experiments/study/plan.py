@@ -89,7 +89,9 @@ def _runs(
 ) -> Iterator[tuple[Result, Run]]:
     learners, seeds = _learners(study), range(study.seed, study.seed + study.seeds)
     baselines = [(name, as_source(entry)) for name, entry in map(_named, study.baselines)]
-    _require_distinct("evaluators or baselines", [each[0] for each in (*learners, *baselines)])
+    _require_distinct(
+        "evaluators or baselines", [name for name, *_ in learners] + [name for name, _ in baselines]
+    )
     base = replace(base, features=learners[0][2], steps=max(study.steps, default=None))
     for noise in dict.fromkeys(study.noise):
         kwargs = base.env_kwargs | ({"noise_dimensions": noise} if noise else {})
@@ -128,9 +130,10 @@ def _with_data(recipe: Recipe, study: Study) -> Recipe:
         return recipe
     if any(study.noise):
         raise ValueError("noise is added to an environment's observations, not to a data set")
+    recipe = replace(recipe, data=data, columns={})
     if recipe.env is not None or data.env is None or needs_import(data.env):
-        return replace(recipe, data=data)
-    return replace(recipe, data=data, env=data.env, env_kwargs=data.env_kwargs | recipe.env_kwargs)
+        return recipe
+    return replace(recipe, env=data.env, env_kwargs=data.env_kwargs | recipe.env_kwargs)
 
 
 def _named(entry: Any) -> tuple[str, Any]:

@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+HELD_OUT = 0.2
+"""The share of a data set's episodes that a run is scored on, where it has no environment."""
 RETURN, OFF_POLICY = "mean return", "estimated value"
 EXACT_ERROR, SAMPLED_ERROR = "RMS error against exact values", "RMS error against returns"
 MEASURES = {
     RETURN: "The score is the final policy's mean return on the same test episodes.",
-    OFF_POLICY: "The score is a policy's discounted value, estimated from held-out episodes.",
+    OFF_POLICY: "The score is a policy's discounted value, estimated on the episodes that its seed "
+    "holds out. The seeds share one log, so the paired intervals are widened for that.",
     EXACT_ERROR: "The score is the error of predicted action values: lower is better.",
     SAMPLED_ERROR: "The score is the error of predicted action values: lower is better.",
 }

@@ -24,21 +24,25 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import EVALUATORS
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.experiments.paths import layers, named_path
-from sparse_lspi.experiments.playing import RANDOM, as_source, policy_in, record
+from sparse_lspi.experiments.playing import RANDOM, as_source, policy_in, policy_on, record
 from sparse_lspi.experiments.recipes.recipe import Recipe
 from sparse_lspi.experiments.study.episodes import LoggedPolicy, split_episodes
-from sparse_lspi.experiments.study.results import RETURN
+from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, RETURN
 from sparse_lspi.experiments.study.truth import Truth, logged_truth, policy_truth
 from sparse_lspi.experiments.training.run import learning_curve
+from sparse_lspi.offline.solve import solve_policy
 from sparse_lspi.offline.value import estimate_value
+from sparse_lspi.offline.verdict import judge
 from sparse_lspi.solvers.operators import Vector
 
 Measured: TypeAlias = dict[str, Any]
 """Fields of a `Result`."""
 Material: TypeAlias = tuple[Transitions | None, Any]
-"""What the runs of one seed share: a fixed batch, and the `Truth` to predict."""
+"""What the runs of one seed share: a fixed batch, and a `Truth` or held-out transitions."""
 
-_HELD_OUT = 0.2
+LOGGER = "logger"
+"""As a baseline, the policy that wrote the data set."""
+_FEWEST_EPISODES = 5
 _NAMES_KEPT = 10
 _COLLECTING, _TESTING, _ACTING = range(3)
 _last_material: dict[str, Material] = {}
@@ -75,11 +79,8 @@ class Run:
     def check(self, baselines: Sequence[Any]) -> int:
         """Refuse settings that no run could use. Gives the sample count to use if none is set."""
         recipe, conditions = self.recipe, self.conditions
-        if recipe.env is None and not self._predicts_the_log:
-            raise ValueError(
-                "the data set names no registered environment to test in; name one as well, or "
-                "predict the logged returns with --question prediction and no --policy"
-            )
+        if recipe.env is None and conditions.policy is not None:
+            raise ValueError("the data set names no environment for --policy to play in; name one")
         collects = conditions.batch and recipe.data is None
         if conditions.policy is not None and conditions.question == "control" and not collects:
             raise ValueError("a policy applies only with --batch or --question prediction")
@@ -87,11 +88,16 @@ class Run:
             raise ValueError("baselines are policies to play, so they need --question control")
         agent = recipe.agent()
         for policy in filter(None, [conditions.policy, *baselines]):
-            self._player(policy, _ACTING)
+            self._policy(policy, _ACTING)
         if recipe.dataset is None:
             return agent.default_steps
-        size = len(recipe.dataset.transitions)
-        usable = int(size * (1 - _HELD_OUT)) if self._predicts_the_log else size
+        batch = recipe.dataset.transitions
+        if self._held_out and batch.episodes.max() + 1 < _FEWEST_EPISODES:
+            raise ValueError(
+                f"runs are scored on held-out episodes, and the data set has under "
+                f"{_FEWEST_EPISODES}; name an environment to test in"
+            )
+        usable = int(len(batch) * (1 - self._held_out))
         if (recipe.steps or 1) > usable:
             raise ValueError(f"the data set has only {usable:,} transitions to fit on")
         return usable
@@ -114,9 +120,13 @@ class Run:
         assert recipe.steps is not None
         if recipe.dataset is not None:
             rng = np.random.default_rng(seed)
-            batch, rest = split_episodes(recipe.dataset.transitions, recipe.steps, rng)
+            batch, rest = split_episodes(
+                recipe.dataset.transitions, recipe.steps, self._held_out, rng
+            )
             if self._predicts_the_log:
                 return LoggedPolicy(batch, rng).followed(), logged_truth(rest, recipe.gamma, rng)
+            if recipe.env is None:
+                return batch, rest
         elif self.baseline is None and (conditions.batch or conditions.question == "prediction"):
             share = 0.0 if conditions.policy in (None, RANDOM) else conditions.exploration
             batch = record(*self._player(conditions.policy, _COLLECTING), recipe.steps, share, seed)
@@ -125,7 +135,7 @@ class Run:
         if conditions.question == "control":
             return batch, None
         return batch, policy_truth(
-            self._player(conditions.policy, _TESTING)[0],
+            self._policy(conditions.policy, _TESTING),
             lambda **more: open_env(self._env, **recipe.env_kwargs | more),
             recipe.agent().problem,
             conditions.episodes,
@@ -134,19 +144,22 @@ class Run:
         )
 
     def _score(self, batch: Transitions | None, truth: Any) -> Measured:
+        if self.baseline is not None and truth is not None:
+            return self._estimate(self._policy(self.baseline, _ACTING), truth)
         if self.baseline is not None:
             return self._test(*self._player(self.baseline, _ACTING))
         agent = self.recipe.agent()
         _warm_up(layers(agent.problem.evaluator)[-1].__class__)
         if batch is None:
-            return self._control(agent, None)
-        found = self._control(agent, batch) if truth is None else self._predict(agent, batch, truth)
-        return found | {"steps_used": len(batch), "batch": _checksum(batch)}
+            return self._control(agent, None, None)
+        score = self._predict if isinstance(truth, Truth) else self._control
+        return score(agent, batch, truth) | {"steps_used": len(batch), "batch": _checksum(batch)}
 
-    def _control(self, agent: LSPI, batch: Transitions | None) -> Measured:
+    def _control(self, agent: LSPI, batch: Transitions | None, held_out: Any) -> Measured:
         began = time.process_time()
         agent.learn(self.recipe.steps) if batch is None else agent.fit(batch)
-        seconds, test = time.process_time() - began, self._test(agent, agent.env)
+        seconds = time.process_time() - began
+        test = self._test(agent, agent.env) if held_out is None else self._estimate(agent, held_out)
         return {
             **_summary(agent.history, [kept.name for kept in agent.selected_features()], seconds),
             **test,
@@ -162,32 +175,45 @@ class Run:
         )
         return _scored(test.mean, RETURN) | {"capped_episodes": test.capped}
 
+    def _estimate(self, policy: Policy, held_out: Transitions) -> Measured:
+        data = self.recipe.data
+        log, gamma = (held_out, data.observation_space, data.action_space), self.recipe.gamma
+        if self.baseline == LOGGER:
+            return _scored(judge(policy, *log, gamma=gamma).logger.value, OFF_POLICY)
+        return _scored(estimate_value(policy, *log, gamma=gamma).value, OFF_POLICY)
+
     def _predict(self, agent: LSPI, batch: Transitions, truth: Truth) -> Measured:
         problem, data = agent.problem, self.recipe.dataset
         policy: Policy
         if self._predicts_the_log and data is not None:
             policy = LoggedPolicy(data.transitions, np.random.default_rng(self._seed(_ACTING)))
         else:
-            policy = self._player(self.conditions.policy, _ACTING)[0]
+            policy = self._policy(self.conditions.policy, _ACTING)
         witness, spaces = (
             _Witness(problem.evaluator),
             (problem.observation_space, problem.action_space),
         )
         settings: dict[str, Any] = self.recipe.learning() | {"evaluator": witness}
         began = time.process_time()
-        estimate = estimate_value(policy, batch, *spaces, starts=0, **settings)
+        q, solve = solve_policy(policy, batch, *spaces, **settings)
         seconds = time.process_time() - began
         order = np.argsort(-np.abs(witness.weights), kind="stable")
         kept = [witness.system.names[j] for j in order[: np.count_nonzero(witness.weights)]]
         return {
-            **_summary([estimate.solve], kept, seconds),
-            **_scored(truth.error(estimate.q, problem.actions), truth.measure),
+            **_summary([solve], kept, seconds),
+            **_scored(truth.error(q, problem.actions), truth.measure),
             **self._path(problem.evaluator, lambda: witness.system),
         }
 
     def _path(self, evaluator: Evaluator, system: Any) -> Measured:
         path = named_path(evaluator, system) if self.trace_path else None
         return {"path_penalties": path.penalties, "path_weights": path.weights} if path else {}
+
+    def _policy(self, policy: Any, purpose: int) -> Policy:
+        if (recipe := self.recipe).env is not None:
+            return self._player(policy, purpose)[0]
+        given = RANDOM if policy == LOGGER else policy  # Any policy's verdict holds the logger's.
+        return policy_on(given, recipe.data, self._seed(purpose), recipe.features)
 
     def _player(self, policy: Any, purpose: int) -> tuple[Policy, AnyEnv]:
         recipe, policy = self.recipe, RANDOM if policy is None else policy
@@ -199,6 +225,10 @@ class Run:
     @property
     def _env(self) -> Any:
         return self.recipe.env
+
+    @property
+    def _held_out(self) -> float:
+        return HELD_OUT if self.recipe.env is None or self._predicts_the_log else 0.0
 
     @property
     def _predicts_the_log(self) -> bool:

@@ -6,7 +6,7 @@ from statistics import median
 
 from sparse_lspi.experiments.study import intervals
 from sparse_lspi.experiments.study.intervals import FEWEST_SEEDS, Interval
-from sparse_lspi.experiments.study.results import Result, brief
+from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, Result, brief
 
 COLUMNS = (
     *("Evaluator", "Mean", "Interquartile mean", "Against the leader", "Failed"),
@@ -139,13 +139,14 @@ def _standings(results: list[Result], higher_is_better: bool) -> tuple[Standing,
     means = {name: intervals.mean([*scores[name].values()]) for name in names if scores[name]}
     order = sorted(means, key=lambda name: means[name].value, reverse=higher_is_better)
     order += [name for name in names if name not in means]
+    overlap = HELD_OUT / (1 - HELD_OUT) * any(run.measure == OFF_POLICY for run in results)
     standings = []
     for name in order:
         own, leader = scores[name], scores[order[0]]
         shared = [seed for seed in own if seed in leader and name != order[0]]
         pairs = [own[seed] for seed in shared], [leader[seed] for seed in shared]
         middle = intervals.interquartile_mean([*own.values()]) if own else None
-        gap = intervals.paired_difference(*pairs) if shared else None
+        gap = intervals.paired_difference(*pairs, overlap) if shared else None
         behind = gap is not None and (gap.high < 0 if higher_is_better else gap.low > 0)
         standings.append(Standing(name, runs[name], means.get(name), middle, gap, behind))
     return tuple(standings)

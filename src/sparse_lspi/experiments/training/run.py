@@ -6,13 +6,14 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.progress import Round
 from sparse_lspi.data.environments import make_env, needs_import
+from sparse_lspi.data.interface import open_env
 from sparse_lspi.experiments.folders import REPLACEMENT, locked, promote, write_text
 from sparse_lspi.experiments.pace import Pace
 from sparse_lspi.experiments.recipes.recipe import Recipe
@@ -25,11 +26,14 @@ from sparse_lspi.experiments.recipes.settings import (
     short_name,
 )
 from sparse_lspi.experiments.recipes.validation import DEFAULT_EVALUATOR, build
+from sparse_lspi.experiments.training.testing import Outcome, final_test
+from sparse_lspi.offline.verdict import Verdict, judge
 from sparse_lspi.storage.trees import walk
 
 AGENT, CHECKPOINT = "agent.npz", "checkpoint.npz"
 RECIPE, CURVE = "recipe.toml", "learning-curve.png"
 _FILES = AGENT, CHECKPOINT, RECIPE, CURVE
+_TESTING_SHARE, _SHORTEST_TEST, _LONGEST_TEST = 0.2, 5.0, 30.0
 _CHECKPOINT_SECONDS = 5.0
 _WORK_PER_CHECKPOINT = 20
 """Learning goes on for at least this many times as long as the last checkpoint took to write."""
@@ -94,6 +98,33 @@ class Training:
                     (self.out / name).unlink(missing_ok=True)
             promote(self.folder)
             self.folder = self.out
+
+    def test(self, learning_seconds: float) -> Outcome:
+        """Plays the saved agent in a new environment, for a time that grows with the learning's."""
+        from sparse_lspi.experiments.report.training import draw_learning
+
+        recipe = self.recipe
+        assert recipe.env is not None
+        self.agent.env.close()
+        seconds = min(max(_TESTING_SHARE * learning_seconds, _SHORTEST_TEST), _LONGEST_TEST)
+        with closing(open_env(recipe.env, **recipe.env_kwargs)) as env:
+            outcome = final_test(self._saved(), env, seconds)
+        if self.steps is not None:
+            draw_learning(self.folder / CURVE, self.name, self.agent.rounds, outcome)
+        return outcome
+
+    def judge(self) -> Verdict:
+        """What the data set says about the saved agent."""
+        from sparse_lspi.experiments.report.training import draw_verdict
+
+        data, agent = self.recipe.dataset, self._saved()
+        assert data is not None
+        verdict = judge(agent, data.transitions, data.observation_space, data.action_space)
+        draw_verdict(self.folder / CURVE, self.name, verdict, agent.actions)
+        return verdict
+
+    def _saved(self) -> LSPI:
+        return LSPI.load(self.folder / AGENT, None, self.recipe.features, self.recipe.evaluator)
 
     def _keep(self) -> None:
         self._save()

@@ -1,0 +1,148 @@
+"""The test that ends a training run: the agent against random play and constant actions."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from sparse_lspi.agent.evaluation import Evaluation, evaluate
+from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.data.collection import collect
+from sparse_lspi.data.environments import AnyEnv
+from sparse_lspi.data.policies import Policy, RandomPolicy
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.experiments.study.results import brief
+
+_Maker: TypeAlias = Callable[[np.random.Generator], Policy]
+
+_EPISODES, _BULK_EPISODES, _FEW_EPISODES = 100, 30, 5
+_ENDLESS_EPISODES = 10
+"""Enough of the episodes that never end, and are cut at `evaluate`'s own limit."""
+_GROWTH = 16
+_MOST_CONSTANTS = 32
+_STANDARD_ERRORS = 2
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The results of the agent, of random play and of the best `constant` action tried."""
+
+    agent: Evaluation
+    random: Evaluation
+    constant: Evaluation
+    constant_action: Any
+    steps: int
+
+    def is_no_better_than(self, other: Evaluation) -> bool:
+        """Whether the agent fails to lead by two standard errors, in episodes that compare."""
+        if other.capped and other.max_steps < self.agent.max_steps:
+            return False
+        error = math.hypot(self.agent.standard_error, other.standard_error)
+        return self.agent.mean - other.mean <= _STANDARD_ERRORS * error
+
+    def __str__(self) -> str:
+        own, action = self.agent, np.asarray(self.constant_action).tolist()
+        lines = [
+            f"Tested it on {len(own.returns):,} episodes. With the trials of random and constant "
+            f"actions that took {self.steps:,} steps, apart from the budget."
+        ]
+        for name, each in (("its", own), ("random play's", self.random)):
+            if each.capped:
+                lines.append(
+                    f"{each.capped:,} of {name} {len(each.returns):,} episodes were cut after "
+                    f"at most {each.max_steps:,} steps, and count as they stood."
+                )
+        if self.is_no_better_than(self.random):
+            lines.append("The agent is no better than random play, as far as this test can tell.")
+        if self.is_no_better_than(self.constant):
+            lines.append(
+                f"The agent is no better than the constant action {action!r}, which returns "
+                f"{_figure(self.constant)}."
+            )
+        lines.append(
+            f"Mean return {_figure(own)} (standard error); random play {_figure(self.random)}."
+        )
+        return "\n".join(lines)
+
+
+def _figure(result: Evaluation) -> str:
+    """One episode has no standard error."""
+    error = brief(result.standard_error, 2) if len(result.returns) > 1 else "?"
+    return f"{brief(result.mean, 4)} ± {error}"
+
+
+@dataclass(frozen=True)
+class _Constant:
+    """One choice wherever it is legal, and elsewhere a random one."""
+
+    actions: AnyActions
+    choice: Any
+    rng: np.random.Generator
+
+    def act(self, observation: Any, mask: Any = None) -> Any:
+        legal = mask is None or self.actions.allows(self.choice, mask)
+        choice: Any = self.choice if legal else self.actions.draw(self.rng, mask)
+        return self.actions.action(choice)
+
+    def act_many(self, observations: Array, masks: Array | None) -> Array:
+        choices = np.array([self.choice] * len(observations))
+        if masks is not None:
+            illegal = ~self.actions.allows(choices, masks)
+            choices[illegal] = self.actions.draw_many(self.rng, int(illegal.sum()), masks[illegal])
+        return self.actions.actions(choices)
+
+
+def final_test(agent: LSPI, env: AnyEnv, seconds: float) -> Outcome:
+    """Tests the agent, random play and constant actions, each for about `seconds` at most."""
+    seed, actions, spent = agent.problem.seed, agent.actions, []
+    episodes, cap = _BULK_EPISODES if hasattr(env, "bulk") else _EPISODES, None
+
+    def play(make: _Maker, count: int, allowed: float, budget: int = _GROWTH) -> Evaluation:
+        """Starts again with more steps while there is time, so the seed fixes a whole result."""
+        end, before = time.monotonic() + allowed, 0
+        while True:
+            began, policy = time.monotonic(), make(np.random.default_rng([seed, 1]))
+            result = evaluate(policy, env, count, seed, cap, total_steps=budget)
+            spent.append(result.steps)
+            now, played = time.monotonic(), len(result.returns)
+            growth = min(_GROWTH, (end - now) / max(now - began, 1e-6))
+            whole = played == count and (not result.capped or result.steps == before)
+            endless = played < count and result.capped >= _ENDLESS_EPISODES
+            if whole or endless or growth < 1.5:
+                return result
+            budget, before = int(max(budget, result.steps) * growth), result.steps
+
+    own = play(lambda rng: agent, episodes, seconds)
+    if len(own.returns) == own.capped == 1:  # Several shorter episodes have a standard error.
+        cap = math.ceil(own.steps / _FEW_EPISODES)
+        own = play(lambda rng: agent, _FEW_EPISODES, 0, own.steps)
+    # Returns compare only if the episodes are cut alike.
+    cap, first = (own.max_steps, own.steps) if own.capped else (None, _GROWTH)
+    random = play(partial(RandomPolicy, actions), episodes, seconds / 2, first)
+    choices, looked = _candidates(agent, env)
+    makers = [partial(_Constant, actions, choice) for choice in choices]
+    best = np.argmax([play(make, _FEW_EPISODES, seconds / 2 / len(makers)).mean for make in makers])
+    constant = play(makers[best], episodes, seconds / 2, first)
+    return Outcome(own, random, constant, actions.action(choices[best]), sum(spent) + looked)
+
+
+def _candidates(agent: LSPI, env: AnyEnv) -> tuple[list[Any], int]:
+    """The constant actions to try, and the steps spent on finding them.
+
+    If there are too many for all: the agent's first ones, some at random, and a `Box`'s middle.
+    """
+    actions, space, some = agent.actions, agent.problem.action_space, _MOST_CONSTANTS // 2
+    if isinstance(actions, Actions) and actions.size <= _MOST_CONSTANTS:
+        return list(range(actions.size)), 0
+    steps = max(some, getattr(env, "num_envs", 1))
+    taken = collect(env, steps, agent, seed=0).actions[:some]
+    if isinstance(space, Box):
+        taken[-1] = (space.low + space.high) / 2
+    drawn = actions.draw_many(np.random.default_rng(0), some)
+    return list(np.unique(np.concatenate([actions.choices(taken), drawn]), axis=0)), steps
