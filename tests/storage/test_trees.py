@@ -10,7 +10,7 @@ import sparse_lspi.agent.schema  # noqa: F401
 from sparse_lspi import Iteration
 from sparse_lspi.envs import ActionRows, NamedBox
 from sparse_lspi.envs.labelled import Labels, Number
-from sparse_lspi.features import RBF, StateFunction
+from sparse_lspi.features import RBF, Concatenate, StateFunction
 from sparse_lspi.storage.trees import Decoder, Encoder, Missing, find_missing, same_tree
 
 
@@ -80,6 +80,14 @@ def test_what_is_held_twice_is_stored_once_and_stays_one_object():
     assert list(encoder.arrays) == ["first.size", "1.2"]
     first, second, array = through_json([own, own, widths], supplied=Own(0))
     assert first is second and first.size is array
+
+
+def test_a_part_that_is_shared_many_times_over_is_read_once():
+    basis = RBF()
+    for _ in range(50):
+        basis = Concatenate([basis, basis])
+    first, second = through_json(basis).parts
+    assert first is second
 
 
 def test_text_arrays_and_a_discrete_spaces_dtype_come_back():

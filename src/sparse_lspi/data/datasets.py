@@ -28,7 +28,14 @@ register(
 
 
 def write_dataset(path: PathLike, dataset: Dataset) -> None:
-    """Write one file of plain arrays and JSON, atomically."""
+    """Write `dataset` to the file `path`, which is replaced only once the new one is whole.
+
+    >>> from gymnasium.spaces import Discrete
+    >>> batch = Transitions([0, 1], [1, 0], [0.0, 1.0], [1, 2], [False, True])
+    >>> write_dataset("log.npz", Dataset(batch, Discrete(3), Discrete(2)))
+    >>> read_dataset("log.npz").transitions.rewards.tolist()
+    [0.0, 1.0]
+    """
     encoder = Encoder()
     encoder.encode(dataset)
     if encoder.foreign:

@@ -103,7 +103,11 @@ class ChainWalk(FiniteMDP):
     A move succeeds with probability `success` and otherwise goes the other way. A step taken from
     one of the `rewarded` states (counted from 0; both ends by default) pays 1. Episodes start
     anywhere. With `rbfs`, the observation is a constant and that many evenly spaced Gaussians,
-    each as wide as the gap between two centres.
+    each as wide as the gap between two centres. `states` is the length of the chain.
+
+    >>> chain = ChainWalk(states=4, rewarded=[1, 2], success=1.0)
+    >>> chain.P[1][1][0]  # Right from state 1: probability, next state, reward, terminated.
+    (1.0, 2, 1.0, False)
     """
 
     def __init__(

@@ -16,7 +16,12 @@ class GaussianNoise(ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
     """Appends standard normal numbers, drawn afresh at every step and named `noise0`, `noise1`...
 
     A `Box` becomes a flat `NamedBox`, and `ActionRows` gain columns. Any other observation keeps
-    its structure, as the entry `state` of a `Dict` beside the entry `noise`.
+    its structure, as the entry `state` of a `Dict` beside the entry `noise`. `env` is the
+    environment to wrap, and `dimensions` is how many numbers to append.
+
+    >>> import gymnasium
+    >>> GaussianNoise(gymnasium.make("MountainCar-v0"), 2).observation_space.names
+    ('x0', 'x1', 'noise0', 'noise1')
     """
 
     def __init__(self, env: Env[Any, Any], dimensions: int) -> None:

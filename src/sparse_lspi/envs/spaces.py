@@ -8,7 +8,13 @@ from gymnasium.spaces import Box
 
 
 class NamedBox(Box):
-    """A `Box` whose last axis has names, which then appear in the names of features."""
+    """A `Box` whose last axis has names, which then appear in the names of features.
+
+    `low`, `high`, `shape` and `dtype` are those of a `Box`. `names` has one name for each column.
+
+    >>> NamedBox(0, 100, (2,), ["heat", "load"]).names
+    ('heat', 'load')
+    """
 
     def __init__(
         self,
@@ -28,6 +34,10 @@ class ActionRows(NamedBox):
     """An observation of shape (actions, columns): row `a` describes what action `a` leads to.
 
     An agent applies its features to each row and shares one set of weights among the actions.
+    The arguments are those of `NamedBox`.
+
+    >>> ActionRows(0, 20, (34, 2), ["holes", "height"]).shape
+    (34, 2)
     """
 
     def __init__(

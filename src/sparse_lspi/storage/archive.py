@@ -51,7 +51,7 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 def write_archive(path: PathLike, kind: str, tree: Any) -> None:
-    """Write a tree of plain values, arrays, and registered types, atomically."""
+    """Write a tree of plain values, arrays and registered types, atomically."""
     encoder = Encoder()
     description = {"kind": kind, "format_version": FORMAT_VERSION, "tree": encoder.encode(tree)}
     text = np.frombuffer(json.dumps(description).encode(), dtype=np.uint8)

@@ -59,7 +59,7 @@ class Encoder:
             words = (key if _is_word(key) else str(i) for i, key in enumerate(node))
             pairs = zip(words, node.items(), strict=True)
             return {"dict": [[self.encode(k), self.encode(v, *place, w)] for w, (k, v) in pairs]}
-        if id(node) not in self._written:
+        if id(node) not in self._written or isinstance(node, Space):
             self._written[id(node)] = node, ".".join(place), self._object(node, *place)
             return self._written[id(node)][-1]
         _, name, first = self._written[id(node)]
@@ -115,7 +115,9 @@ class Decoder:
                 return self._shared[name]
             case {"fields": parts}:
                 built = self._build(node, {key: self.decode(part) for key, part in parts.items()})
-                return self._shared.setdefault(node["id"], built) if "id" in node else built
+                # Spaces nested in shared spaces could be exponentially larger than their file.
+                shared = "id" in node and not isinstance(built, Space)
+                return self._shared.setdefault(node["id"], built) if shared else built
         return node
 
     def _build(self, node: Mapping[str, Any], parts: dict[str, Any]) -> Any:
@@ -134,13 +136,17 @@ def _field_names(node: Any) -> list[str]:
 
 
 def walk(node: Any) -> Iterator[Any]:
-    """The node and everything in it, through lists, tuples, mappings and dataclasses."""
-    yield node
-    if is_dataclass(type(node)):
-        node = [getattr(node, name) for name in _field_names(node)]
-    if isinstance(node, Mapping | list | tuple):
-        for part in node.values() if isinstance(node, Mapping) else node:
-            yield from walk(part)
+    """The node and everything in it, once each, through lists, tuples, mappings and dataclasses."""
+    waiting, seen = [node], {}
+    while waiting:
+        if id(node := waiting.pop()) in seen:
+            continue
+        seen[id(node)] = node
+        yield node
+        if is_dataclass(type(node)):
+            node = [getattr(node, name) for name in _field_names(node)]
+        if isinstance(node, Mapping | list | tuple):
+            waiting += [*(node.values() if isinstance(node, Mapping) else node)][::-1]
 
 
 def find_missing(node: Any) -> Missing | None:

@@ -64,7 +64,9 @@ def _upgraded(node: Any, arrays: Mapping[str, Array]) -> Any:
     folder, _, name = (node.get("class") or node["space"]).rpartition(".")
     if folder == "user":
         return {"own": name, "fields": parts}
-    typed = _typed(_TAGS.get(name, name), parts)
+    if name not in _TAGS:  # Only a user's own object could hold one of these.
+        return {"object": None, "name": name}
+    typed = _typed(_TAGS[name], parts)
     # Every policy had its own copy of the features, but weights are averaged only over shared ones.
     if name in ("PerAction", "SharedWeights"):
         typed["id"] = _digest(typed, arrays)

@@ -29,7 +29,12 @@ class Tetris(gymnasium.Env[dict[str, Any], int]):
     within the board before any line clears; `info["action_mask"]` marks those. The game ends when
     none fits, or on any other action.
 
-    `features` names the columns that `learning_view` shows an agent.
+    `height` and `width` are the board's, in cells. `features` names the columns that
+    `learning_view` shows an agent. `render_mode` is "ansi", "rgb_array" or None.
+
+    >>> _, info = Tetris(height=10).reset(seed=0, options={"piece": "O"})
+    >>> int(info["action_mask"].sum())
+    9
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 8}  # noqa: RUF012

@@ -19,7 +19,12 @@ class TetrisFeatures(
     """Observes, for each action, measurements of the board that it would leave.
 
     `features` is a published set ("dellacherie", "bcts", "thiery" or "bertsekas"), "dictionary",
-    or a list of column names. The last two come as bytes, which stop at 255.
+    or a list of column names. The last two come as bytes, which stop at 255. `env` is the
+    game to wrap.
+
+    >>> env = TetrisFeatures(gymnasium.make("sparse_lspi/Tetris-v0"), ["holes", "max_height"])
+    >>> env.reset(seed=0)[0].shape
+    (34, 2)
     """
 
     def __init__(self, env: gymnasium.Env[Any, int], features: Columns = DEFAULT_SET) -> None:
