@@ -1,8 +1,11 @@
 import io
+import itertools
 import json
 import subprocess
 import sys
+import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
@@ -12,6 +15,7 @@ from sparse_lspi import LSPI, evaluate
 from sparse_lspi.cli.group import Commands
 from sparse_lspi.cli.terminal import print_table
 from sparse_lspi.data.datasets import read_dataset
+from sparse_lspi.experiments import pace
 
 TETRIS = "--env sparse_lspi/Tetris-v0 -e height=6"
 
@@ -99,6 +103,22 @@ def test_redirected_output_survives_any_encoding(encoding, monkeypatch):
     assert b"0.5" in written.getvalue()
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "evaluate random --env corridor.py:Corridor --episodes 1000000",
+        f"collect corridor.py:Corridor --steps {10**12} --out log.npz",
+    ],
+)
+def test_play_that_will_take_hours_says_so(run, monkeypatch, line):
+    clock = itertools.count(step=5)
+    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setenv("FAULT", "raise")
+    monkeypatch.setenv("FAULT_AT", "500")
+    with warnings.catch_warnings(action="default"):
+        assert run(line, 1).stderr.count("at this pace") == 1
+
+
 def test_help_imports_nothing_heavy():
     code = (
         "import sys; from sparse_lspi.cli import main; main(['--help'], standalone_mode=False); "
@@ -106,5 +126,5 @@ def test_help_imports_nothing_heavy():
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "compare" in result.stdout
-    heavy = {"scipy", "numba", "cvxpy", "matplotlib", "rich", "distributed"}
+    heavy = {"scipy", "numba", "cvxpy", "matplotlib", "pandas", "distributed"}
     assert not heavy & set(result.stderr.split())

@@ -100,12 +100,13 @@ def test_the_users_own_recipe_is_never_replaced(run, flag):
     assert Path("recipe.toml").read_text() == mine
 
 
+@pytest.mark.filterwarnings("default:at this pace")
 def test_a_run_that_will_take_hours_says_so_once(run, no_curve, monkeypatch):
     monkeypatch.setattr("sparse_lspi.experiments.pace._TIMED_FOR", 0)
     assert "hours" not in run(TRAIN).stderr
     monkeypatch.setenv("FAULT", "raise")
     monkeypatch.setenv("FAULT_AT", "1200")
-    assert run(f"train {CORRIDOR} --steps {10**12}", code=1).stderr.count("hours") == 1
+    assert run(f"train {CORRIDOR} --steps {10**12}", code=1).stderr.count("at this pace") == 1
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,13 @@ def test_the_command_reports_every_run_and_keeps_names_as_text(tmp_path, monkeyp
     page = Path("o/report.html").read_text(encoding="utf-8")
     assert re.findall("<h2>(.*)</h2>", page) == [
         *("Verdict", "Results", "Learning curves", "Every seed", "Regularisation paths"),
-        *("Selected features", "Time against quality", "Failures", "To repeat this"),
+        *(
+            "Inputs that matter",
+            "Selected features",
+            "Time against quality",
+            "Failures",
+            "To repeat this",
+        ),
     ]
     assert "<script" not in page and "&lt;script&gt;" in page and "&#39;&lt;b&gt;&#39;" in page
     assert "sparse-lspi compare --recipe study.toml" in page

@@ -56,6 +56,7 @@ def evaluate(
     max_steps: int | None = None,
     *,
     total_steps: int | None = None,
+    progress: Callable[[float], None] = lambda episodes: None,
 ) -> Evaluation:
     """Play whole episodes, and return their scores.
 
@@ -68,6 +69,7 @@ def evaluate(
             limit; without one, 10,000 steps, or ten million where it offers compiled bulk play.
         total_steps: Begin no episode once this many steps are spent, and cut any that takes so
             many by itself. Episodes that are played side by side share them.
+        progress: Is told from time to time about how many episodes are done.
 
     >>> evaluate(lambda observation: 1, "MountainCar-v0", episodes=2).mean
     -200.0
@@ -80,14 +82,20 @@ def evaluate(
         if hasattr(player, "adopt"):
             player.adopt(opened)
         with frozen_statistics(opened):
-            return _evaluate(player, opened, episodes, seed, max_steps, budget)
+            return _evaluate(player, opened, episodes, seed, max_steps, budget, progress)
     finally:
         if isinstance(env, str):
             opened.close()
 
 
 def _evaluate(
-    player: Policy, env: AnyEnv, episodes: int, seed: int | None, cap: int | None, budget: float
+    player: Policy,
+    env: AnyEnv,
+    episodes: int,
+    seed: int | None,
+    cap: int | None,
+    budget: float,
+    progress: Callable[[float], None],
 ) -> Evaluation:
     actions, abandoned = actions_of(player, spaces_of(env)[1]), Event()
     # At least two waves, however many cores there are, so that the seed alone fixes the result.
@@ -98,7 +106,12 @@ def _evaluate(
     cap, share = int(min(cap, budget)), budget if bulk[0] is None else budget / waves
 
     def wave(lanes: Any, wave_seed: int) -> Array:
-        return _play_lanes(player, Lanes(lanes, actions), wave_seed, cap, share, abandoned)
+        return _play_lanes(player, Lanes(lanes, actions), wave_seed, cap, share, going_on)
+
+    def going_on(done: float) -> bool:
+        if bulk[0] is not None:
+            progress(done * episodes)
+        return not abandoned.is_set()
 
     if bulk[0] is not None:
         # Threads would draw from a random policy's one stream in no fixed order.
@@ -109,20 +122,23 @@ def _evaluate(
                 abandoned.set()  # After Ctrl-C, the pool would wait for every game to end.
     elif isinstance(env, VectorEnv):
         seeds = spawn_seeds(seed, math.ceil(episodes / env.num_envs))
-        played = _in_turn(lambda one: wave(env, one), seeds, budget)[:episodes]
+        played = _in_turn(lambda one: wave(env, one), seeds, budget, progress)[:episodes]
     else:
         stepper, seeds = Stepper(env, actions), spawn_seeds(seed, episodes)
-        played = _in_turn(lambda one: _play(player, stepper, one, cap), seeds, budget)
+        played = _in_turn(lambda one: _play(player, stepper, one, cap), seeds, budget, progress)
     returns, lengths, capped = played.T
     longest = int(lengths[capped > 0].max()) if capped.any() else cap
     return Evaluation(returns.copy(), int(lengths.sum()), int(capped.sum()), longest)
 
 
-def _in_turn(play: Callable[[int], Array], seeds: list[int], budget: float) -> Array:
+def _in_turn(
+    play: Callable[[int], Array], seeds: list[int], budget: float, progress: Callable[[float], None]
+) -> Array:
     """Play from one seed after another, until the budget of steps is spent."""
     played = []
     for seed in seeds:
         played.append(play(seed))
+        progress(len(played) * len(played[0]))
         if (budget := budget - played[-1][:, 1].sum()) <= 0:
             break
     return np.vstack(played)
@@ -141,19 +157,25 @@ def _play(policy: Policy, stepper: Stepper, seed: int, cap: int) -> Array:
 
 
 def _play_lanes(
-    policy: Policy, lanes: Lanes, seed: int, cap: int, budget: float, abandoned: Event
+    policy: Policy,
+    lanes: Lanes,
+    seed: int,
+    cap: int,
+    budget: float,
+    going_on: Callable[[float], bool],
 ) -> Array:
     """The same for each lane's first episode only: taking more would favour the short ones."""
     lanes.reset(seed)
     results = np.zeros((len(lanes.rows), 3))
     numbers, playing = np.arange(len(results)), np.ones(len(results), dtype=bool)
-    totals, length = np.zeros(len(results)), 0
-    while length < cap and lanes.steps < budget and not abandoned.is_set():
+    totals, length, done = np.zeros(len(results)), 0, 0.0
+    while length < cap and lanes.steps < budget and going_on(max(done, length / cap)):
         step, length = lanes.step(lanes.act(policy)), length + 1
         totals += step.rewards
         if (ended := (step.terminated | step.truncated) & playing).any():
             results[numbers[ended], 0], results[numbers[ended], 1] = totals[ended], length
             playing &= ~ended
+            done += ended.sum() / len(results)
             if not playing.any():
                 break
             if lanes.retire(ended):

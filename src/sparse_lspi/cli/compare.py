@@ -74,7 +74,7 @@ def compare(
 
     Options override the recipe. The same command again resumes an interrupted study.
     """
-    from sparse_lspi.cli.terminal import print_table, progress
+    from sparse_lspi.cli.terminal import print_table, progress_line
     from sparse_lspi.experiments.comparison import run_study
     from sparse_lspi.experiments.study.standings import COLUMNS
 
@@ -82,8 +82,11 @@ def compare(
         recipe, flags, {"envs": [*envs] or None}, overrides, env_kwargs=env_kwargs, columns=columns
     )
     try:
-        with progress("runs") as show:
-            comparison = run_study(settings, out, workers, scheduler, overwrite, show, click.echo)
+        with progress_line() as show:
+            where = out, workers, scheduler, overwrite
+            comparison = run_study(
+                settings, *where, lambda i, n: show(i, n, f"of {n:,} runs"), click.echo
+            )
     except KeyboardInterrupt:
         click.echo(f"The finished runs are in {out}; the same command resumes.", err=True)
         raise

@@ -7,12 +7,14 @@ import click
 
 from sparse_lspi.cli import options
 
+_EPISODES = 100
+
 
 @click.command()
 @click.argument("policy")
 @options.other_env
 @options.env_kwargs
-@click.option("--episodes", type=options.COUNT, help="[default: 100]")
+@click.option("--episodes", type=options.COUNT, help=f"[default: {_EPISODES}]")
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
 @options.max_steps
 @options.own_features
@@ -62,9 +64,12 @@ def evaluate(
 
 def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, Any], str]:
     from sparse_lspi.agent.evaluation import evaluate
+    from sparse_lspi.experiments.pace import Pace
     from sparse_lspi.experiments.study.results import brief
 
-    result = evaluate(player.policy, player.env, seed=seed, **given)
+    episodes, cap = given.get("episodes", _EPISODES), given.get("max_steps")
+    pace = Pace(0, episodes, "episodes", "fewer --episodes or --max-steps")
+    result = evaluate(player.policy, player.env, episodes, seed, cap, progress=pace.note)
     record = {
         "mean": result.mean,
         "standard_error": result.standard_error,

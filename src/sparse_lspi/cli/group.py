@@ -73,4 +73,5 @@ def _explain(error: Exception) -> str:
 
 
 def _show_warning(message: Warning | str, *place: Any, **more: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
+    erase = "\r\x1b[K" if sys.stderr.isatty() else ""  # A progress bar may be on this line.
+    click.echo(f"{erase}Warning: {message}", err=True)

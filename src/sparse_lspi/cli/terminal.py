@@ -1,53 +1,58 @@
-"""Progress bars and tables. Every name is shown as it is, never read as markup."""
+"""Progress and tables as plain text."""
 
+import shutil
 import sys
+import textwrap
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 
 import click
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Column, Table
+
+_BAR = 8
 
 
 @contextmanager
-def progress(units: str) -> Iterator[Callable[..., None]]:
-    """Gives `show(done, total, text)`: a bar on a terminal's standard error, or else a line."""
-    console = Console(stderr=True)
-    columns = BarColumn(12), MofNCompleteColumn(), TimeElapsedColumn()
-    bar = Progress(*columns, TextColumn("{task.description}", markup=False), console=console)
-    task = bar.add_task("")
+def progress_line() -> Iterator[Callable[[int, int, str], None]]:
+    """Gives `show(done, total, text)`, which writes to standard error.
 
-    def show(done: int, total: int, text: str = "") -> None:
-        if console.is_terminal:
-            bar.update(task, completed=done, total=total, description=text or units)
-            bar.start()
-        else:
-            click.echo(f"{done:,} {units}" + (f": {text}" if text else f" of {total:,}"), err=True)
+    A terminal gets one bar that is redrawn, and a file or a pipe a line for each call.
+    """
+    began, drawn = time.monotonic(), False
+
+    def show(done: int, total: int, text: str) -> None:
+        nonlocal drawn
+        if not sys.stderr.isatty():
+            return click.echo(f"{done:,} {text}", err=True)
+        bar, taken = "#" * (_BAR * done // total), timedelta(0, int(time.monotonic() - began))
+        line, room = f"{bar:-<{_BAR}} {taken} {done:,} {text}", _columns() - 1
+        click.echo(f"\r{line:{room}.{room}}", nl=False, err=True)
+        drawn = True
 
     try:
         yield show
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        if drawn:
+            click.echo(err=True)
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """A column of names, then numbers. Columns that do not fit go on in a second table."""
-    # A file or a pipe has no width to fit.
-    width = None if sys.stdout.isatty() else 1000
-    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    width = _columns() if sys.stdout.isatty() else 1000  # A file or a pipe has no width to fit.
     widths = [2 + max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    room, parts = console.width - min(widths[0], console.width // 2), [[1]]
+    room, parts = width - min(widths[0], width // 2), [[1]]
     for at in range(2, len(headings)):
         if sum(widths[i] for i in [*parts[-1], at]) > room:
             parts.append([])
         parts[-1].append(at)
     for part in parts:
-        numbers = [Column(headings[i], justify="right", no_wrap=True) for i in part]
-        names = Column(headings[0], overflow="fold")
-        table = Table(names, *numbers, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
-        for row in rows:
-            table.add_row(*(row[i] for i in [0, *part]))
-        console.print(table)
+        first = max(10, min(widths[0] - 2, width - sum(widths[i] for i in part)))
+        for row in (headings, *rows):
+            name, *rest = textwrap.wrap(row[0], first) or [""]
+            line = name.ljust(first) + "".join(row[i].rjust(widths[i]) for i in part)
+            click.echo("\n".join([line, *(["-" * len(line)] if row is headings else rest)]))
+
+
+def _columns() -> int:
+    return shutil.get_terminal_size().columns

@@ -89,7 +89,7 @@ def _report(training: "Training", seconds: float) -> None:
 
 
 def _run(training: "Training") -> None:
-    from sparse_lspi.cli.terminal import progress
+    from sparse_lspi.cli.terminal import progress_line
     from sparse_lspi.experiments.study.results import brief
 
     def latest(name: str) -> str:
@@ -98,7 +98,8 @@ def _run(training: "Training") -> None:
 
     def after_round(record: Any) -> None:
         returns = f"return {latest('greedy_return')} ({latest('mean_return')} exploring)"
-        show(record.steps, training.steps, f"{returns}, {record.active_features:,} active features")
+        text = f"steps: {returns}, {record.active_features:,} active features"
+        show(record.steps, training.steps or 1, text)
 
-    with progress("steps") as show:
+    with progress_line() as show:
         training.run(after_round)

@@ -1,5 +1,6 @@
 """sparse-lspi watch"""
 
+import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -54,14 +55,12 @@ def watch(
 
 
 def _show(frames: Iterable[tuple[str, float]], seconds: float) -> None:
-    from rich.live import Live
-    from rich.text import Text
-
-    with Live(auto_refresh=False) as live:
-        for step, (frame, total) in enumerate(frames):
-            text = f"{frame.rstrip()}\nstep {step}, return {total:g}"
-            live.update(Text.from_ansi(text), refresh=True)
-            if live.console.is_terminal:  # Elsewhere only the last frame is printed.
-                time.sleep(seconds)
-    if not live.console.is_terminal:
-        click.echo()
+    terminal = sys.stdout.isatty()
+    for step, (frame, total) in enumerate(frames):
+        text = f"{frame.rstrip()}\nstep {step}, return {total:g}"
+        if terminal:
+            click.clear()
+            click.echo(text)
+            time.sleep(seconds)
+    if not terminal:  # Only the last frame.
+        click.echo(text)

@@ -29,6 +29,7 @@ from sparse_lspi.data.policies import Policy, RandomPolicy, actions_of, as_polic
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.stepping import play_episode
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.experiments.pace import Pace
 from sparse_lspi.experiments.recipes.settings import short_name
 from sparse_lspi.experiments.recipes.validation import convert, suggestion
 from sparse_lspi.experiments.training.run import AGENT
@@ -38,6 +39,7 @@ from sparse_lspi.storage.archive import replacing
 from sparse_lspi.storage.trees import find_missing
 
 RANDOM = "random"
+_STEPS_AT_ONCE = 50
 _SHORTEST_GIF_FRAME = 20
 """In milliseconds. Browsers slow down anything shorter."""
 
@@ -171,8 +173,11 @@ def record(
         policy = Explorer(cast(GreedyPolicy, policy), actions, exploration, rng)
     collector = collector_for(env, actions, env_seed)
     as_count(steps, "steps", least=collector.lanes)
+    pace = Pace(0, steps, "steps", "fewer --steps")
     try:
-        collector.run(policy, steps)
+        while (left := steps - collector.steps) >= collector.lanes:
+            collector.run(policy, min(left, collector.lanes * _STEPS_AT_ONCE + collector.steps))
+            pace.note(collector.steps)
     finally:
         if (batch := collector.take()) is not None:
             keep(batch)

@@ -28,8 +28,8 @@ import numpy as np
 from sparse_lspi.data.environments import source_file
 
 _NOT_THE_USERS = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2]
-# Gymnasium's generators, which each episode seeds again, and a cache of Python's.
-_PASSING_STATE = "_np_random", "_np_random_seed", "_abc_impl"
+# Gymnasium's generators, which each episode seeds again, and Python's own bookkeeping.
+_PASSING_STATE = "_np_random", "_np_random_seed", "_abc_impl", "__firstlineno__"
 
 
 class UserCode:

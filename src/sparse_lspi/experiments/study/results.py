@@ -53,7 +53,7 @@ class Result:
     selected: list[str] = field(default_factory=list, metadata=_DETAIL)
     """The names of the weightiest features kept."""
     inputs: dict[str, float] = field(default_factory=dict, metadata=_DETAIL)
-    """The inputs with the largest shares in the agent's decisions."""
+    """Each input's share in the agent's decisions."""
     path_penalties: list[float] = field(default_factory=list, metadata=_DETAIL)
     path_weights: dict[str, list[float]] = field(default_factory=dict, metadata=_DETAIL)
 

@@ -164,6 +164,7 @@ class Run:
             **_summary(agent.history, [kept.name for kept in agent.selected_features()], seconds),
             **test,
             **self._path(agent.problem.evaluator, agent.system),
+            "inputs": agent.input_importance(),
             "steps_used": agent.steps,
             "curve": learning_curve(agent, test["score"]) if batch is None else [],
         }
