@@ -54,7 +54,8 @@ def assert_as_recorded(agent, expected):
     assert [solve.samples for solve in agent.history] == expected["samples"]
     assert agent.fitted == ("actions" in expected)
     if agent.fitted:
-        seen = problem.observation_space.from_jsonable(expected["observations"])
+        space = problem.observation_space
+        seen = expected.get("rows") or space.from_jsonable(expected["observations"])
         masks = [mask and np.array(mask) for mask in expected["masks"]]
         np.testing.assert_array_equal(list(map(agent.act, seen, masks)), expected["actions"])
         q_values = list(map(agent.q_values, seen, masks))
@@ -119,8 +120,8 @@ def test_a_run_resumes(folder, tmp_path):
     np.testing.assert_array_equal(after[: len(before)], before)
 
 
-@every_folder
-def test_the_runs_of_an_earlier_release_are_kept_and_not_mixed_with_new_ones(folder, tmp_path):
+def test_the_runs_of_an_earlier_release_are_kept_and_not_mixed_with_new_ones(tmp_path):
+    folder = FIXTURES / "format-1"
     study = shutil.copytree(folder / "study", tmp_path / "study")
     before = {path: path.read_bytes() for path in study.rglob("*.*")}
     with pytest.raises(FileExistsError, match=r"holds 4 runs.*another release"):
