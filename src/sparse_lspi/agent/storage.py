@@ -57,14 +57,13 @@ def write_agent(path: PathLike, stored: Stored) -> None:
 def read_agent(path: PathLike, features: Any, evaluator: Any) -> Stored:
     """`features` and `evaluator` stand in for what the file cannot hold: the user's own code."""
     # Learning goes on to replace its checkpoint, which Windows refuses while the file is mapped.
-    stored: Stored
-    stored = read_archive(path, _KIND, features, _user_feature_maps(features), MEMORY_LIMIT)
+    read = read_archive(path, _KIND, features, _user_feature_maps(features), MEMORY_LIMIT)
     with reporting_damage(path, _KIND):
-        if not isinstance(stored.env_source, str | None):
+        if not isinstance(read.env_source, str | None):
             raise ValueError("its environment's name is not text")
         given = {"features": features, "evaluator": evaluator}
-        problem = replace(stored.problem, **{k: v for k, v in given.items() if v is not None})
-        stored = replace(stored, problem=problem, env_kwargs=dict(stored.env_kwargs))
+        problem = replace(read.problem, **{k: v for k, v in given.items() if v is not None})
+        stored: Stored = replace(read, problem=problem, env_kwargs=dict(read.env_kwargs))
     if isinstance(stored.progress, Missing):
         advice = "pass them again" if features is None else "pass the same ones"
         raise ValueError(
