@@ -20,13 +20,13 @@ from sparse_lspi.features.layout import Layout
 from sparse_lspi.features.tabular import JointCode
 from sparse_lspi.solvers.threads import one_thread
 
-_LEAD = 0.5
+_LEAD = 0.25
 """The lead that an unusual action needs, in standard errors."""
 _ITERATIONS_PER_LOOK, _STATES_LOOKED_AT = 5, 2000
 _SETTLED_CHOICES, _SETTLED_VALUES = 0.005, 0.01
 _FIRST_ITERATIONS = 3
 _SAMPLE_ROWS = 30_000
-_LEAST_BUMPS, _ROWS_PER_BUMP = 25, 15
+_LEAST_BUMPS, _ROWS_PER_BUMP = 25, 25
 
 
 def fit_batch(problem: Problem, batch: Transitions, progress: Progress) -> None:

@@ -22,8 +22,9 @@ from sparse_lspi.features.scaling import Scaling
 _SEEN_ONCE = 0.01
 _MOST_ROWS = 100_000
 _CLUSTERS, _CLUSTERED_ROWS, _CLUSTERING_ROUNDS = 64, 4000, 5
-_NEIGHBOURHOOD = 0.75
-"""A typical row of a log of n has n to this power near it."""
+_NEIGHBOURHOOD, _WITHIN_REACH = 0.75, 0.6
+"""In a log of n rows, n to the first power bear on a typical state. The kernel is narrower, and
+holds n to the second, so that the count falls quickly where the log ends."""
 _OUTSIDE_RANGE = 0.02
 _SHORT_OF_BOUNDS = 0.05
 
@@ -129,9 +130,9 @@ def _density(u: Array, count: int) -> tuple[Array, Array, float]:
         members = np.unique(nearest)[:, None] == nearest
         members = members[members.sum(axis=1) >= min(3, members.sum(axis=1).max())]  # No one's row.
         places = members @ u / members.sum(axis=1, keepdims=True)
-    sizes, reach = members.sum(axis=1) * count / len(u), 0.1
-    while np.median(rows_near(u[:500], places, sizes, reach)) < count**_NEIGHBOURHOOD / 1.01:
-        reach *= 1.1
-        if reach > 100:
+    sizes = members.sum(axis=1) * count / len(u)
+    for reach in np.geomspace(0.05, 100, 80).tolist():
+        typical = np.median(rows_near(u[:500], places, sizes, reach))
+        if typical >= count**_WITHIN_REACH:
             break
-    return places, sizes, reach
+    return places, sizes * count**_NEIGHBOURHOOD / typical, reach

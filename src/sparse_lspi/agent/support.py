@@ -20,7 +20,7 @@ from sparse_lspi.features.scaling import Scaling
 
 USUAL = 0.3
 """An action is usual if the logger takes it at least this often, relative to its favourite."""
-ENOUGH = 2.0
+ENOUGH = 1.0
 """The rows of evidence that any other action needs."""
 _LEAST_EXPONENT = -30.0
 
