@@ -20,7 +20,7 @@ from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.scaling import Scaling
 from sparse_lspi.features.tabular import JointCode, Tabular, suits_table
 
-_BUMPS = 100
+_BUMPS = 50
 _MOST_DIMENSIONS, _LEAST_WEIGHT, _APART = 10, 0.05, 1e4
 _PROBED_ROWS, _SCALED_ROWS, _ROWS_AT_ONCE = 256, 10_000, 2**14
 

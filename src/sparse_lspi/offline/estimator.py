@@ -64,10 +64,14 @@ def read_value(
     value = at_start.mean() + weights @ errors
     influence = np.bincount(log.start_parts, at_start - value, log.part_count) / starts
     influence += np.bincount(log.parts, weights * errors, log.part_count)
-    spread = errors @ errors / fit.freedom if fit.freedom > 0 else batch.rewards.var()
+    # A few rows may carry most of the weight, so their noise is judged from others on the way too.
+    spread = np.average(errors**2, weights=np.sqrt(np.abs(weights)) + 1e-30) * len(batch)
+    spread = spread / fit.freedom if fit.freedom > 0 else batch.rewards.var()
 
     reached = fit.chain.visits(start, ~fit.unknown) if fit.unknown.any() else visits
     lost, there = reached[fit.unknown], fit.decided[fit.unknown]
+    if lost.any():
+        there = (there + fit.chain.values(errors)[fit.unknown]).clip(log.least, log.most)
     lost, there = lost[lost > 0], there[lost > 0]
     # A trajectory that leaves the support would have gone on for about as long as the others.
     length = 1 / (

@@ -15,7 +15,7 @@ from scipy import sparse
 from sparse_lspi.agent.fingerprint import row_hashes
 from sparse_lspi.data.spaces import Array
 
-_NEIGHBOURS = 5
+_NEIGHBOURS = 12
 _MOST_STEPS, _NEGLIGIBLE = 2000, 1e-9
 _STEPS_PER_LOOK, _STEADY = 12, 1e-4
 

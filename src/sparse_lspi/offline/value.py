@@ -29,7 +29,7 @@ from sparse_lspi.solvers.threads import one_thread
 from sparse_lspi.storage.trees import Missing
 
 WELL_SUPPORTED = 0.9
-_ANY_EVIDENCE = 0.5
+_ANY_EVIDENCE = 0.2
 _BEYOND_RANGE, _ROUNDING = 0.25, 0.01  # Shares of the logged range, and of the space's.
 
 

@@ -9,6 +9,7 @@ from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.tables.cells import Column
 
 _ENDS = "terminated", "truncated"
+_NAME_THE_EPISODE = "; if a column holds episodes, name it with episode= or --column episode=NAME"
 _REGULAR = 0.9
 """If this share of whole steps are one apart, a wider gap is a lost row."""
 
@@ -46,9 +47,9 @@ def put_in_order(roles: Mapping[str, Column], rewards: Array, leads_on: bool) ->
     )
     going_on = np.append(episodes[1:] == episodes[:-1], False)
     if "step" in roles and (named or np.ptp(times)):
-        advice = "in its episode" if named else "and no column is named 'episode'; say which is"
+        advice = " in its episode" if named else _NAME_THE_EPISODE
         repeated = np.append(False, going_on[:-1] & (times[1:] == times[:-1]))
-        roles["step"][rows].refuse(repeated, f"is a duplicate step {advice}")
+        roles["step"][rows].refuse(repeated, f"is a duplicate step{advice}")
 
     notes = []
     if named:

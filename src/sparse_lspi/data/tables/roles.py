@@ -40,7 +40,8 @@ def find_roles(table: list[Column], given: Mapping[str, str | None]) -> dict[str
             roles[role] = found
         elif role in ("action", "reward"):
             raise ValueError(
-                f"no column is named {role!r}; say which holds the {role}. {_listing(table)}"
+                f"no column is named {role!r}; say which holds it with {role}=NAME, or "
+                f"--column {role}=NAME. {_listing(table)}"
             )
     return roles
 
