@@ -8,6 +8,9 @@ from scipy.special import stdtrit
 
 from sparse_lspi.data.spaces import Array
 
+_ALLOWANCE = 0.4
+"""The share of the critic's correction that may be wrong."""
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -74,6 +77,3 @@ class Reading:
         low = value - max(half, self.unseen) - self.below
         high = value + max(half, -self.unseen) + self.above
         return Interval(*np.clip([value, low, high], least, most).tolist())
-
-
-_ALLOWANCE = 1.0

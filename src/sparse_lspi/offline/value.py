@@ -29,7 +29,7 @@ from sparse_lspi.solvers.threads import one_thread
 from sparse_lspi.storage.trees import Missing
 
 WELL_SUPPORTED = 0.9
-_ANY_EVIDENCE = 0.2
+_ANY_EVIDENCE = 0.1
 _BEYOND_RANGE, _ROUNDING = 0.25, 0.01  # Shares of the logged range, and of the space's.
 
 
@@ -77,8 +77,8 @@ def estimate_value(
 ) -> ValueEstimate:
     """Estimate what a policy would earn, from a log of another's decisions.
 
-    An agent that was fitted on this log is judged by fitting it again on each half of the log, and
-    estimating on the other half. Otherwise the luck that it has learned would count as skill.
+    An agent that was fitted on this log has learned the log's luck too. How much that flatters it
+    is measured by fitting it again on each half of the log, and is taken off.
 
     Args:
         policy: An agent, or a function of the observation that returns an action or each action's
@@ -123,18 +123,15 @@ def estimate_on(
 ) -> ValueEstimate:
     """The estimate on `log`, which may be a sample of the `whole` batch."""
     agent = agent_behind(policy)
+    q = None if agent is None else agent._chosen.q
+    trained = bool(q and q.trained_on and q.trained_on.recognises(whole))
     with one_thread():
-        support = _support(problem, log.batch)
+        # An agent that keeps to this log's support needs no second check.
+        support = None if q and trained and q.support else _support(problem, log.batch)
         reading, critic = _read(agent or as_policy(policy), problem, log, support)
-        interval = reading.interval(log.least, log.most)
-        if agent and log.part_count > 1 and _was_fitted_on(agent, whole):
-            halves = [log.only(np.arange(log.part_count) % 2 == side) for side in (0, 1)]
-            readings = [
-                _read(_fitted_again(agent, seen.batch), problem, unseen, support)[0]
-                for seen, unseen in (halves, halves[::-1])
-            ]
-            reading = _unflattered(reading, Reading.mean(readings))
-            interval = reading.interval(log.least, log.most)
+        if agent and trained and log.part_count > 1:
+            reading = _less_optimism(reading, agent, problem, log)
+    interval = reading.interval(log.least, log.most)
     ends = interval.value, interval.low, interval.high
     return ValueEstimate(*ends, reading.supported, len(log.starts), critic, reading)
 
@@ -143,11 +140,6 @@ def agent_behind(policy: PolicyLike) -> LSPI | None:
     """The agent, if the policy is one or its `act`."""
     owner = policy.__self__ if getattr(policy, "__func__", None) is LSPI.act else policy  # type: ignore[union-attr]
     return owner if isinstance(owner, LSPI) else None
-
-
-def _was_fitted_on(agent: LSPI, batch: Transitions) -> bool:
-    fingerprint = agent._chosen.q.trained_on
-    return fingerprint is not None and fingerprint.recognises(batch)
 
 
 def _fitted_again(agent: LSPI, batch: Transitions) -> LSPI:
@@ -159,15 +151,25 @@ def _fitted_again(agent: LSPI, batch: Transitions) -> LSPI:
         return twin.fit(batch)
 
 
-def _unflattered(own: Reading, held_out: Reading) -> Reading:
-    """The held-out reading, widened for the difference between the agent and its twins.
+def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log) -> Reading:
+    """Take off how much better a twin of the agent looks on its own half than on the other.
 
-    Fitting noise costs a policy some L of its true value, and adds as much to its estimate on its
-    own log. On half of the log it costs 2L. So the truth may lie a third of the way back up.
+    The whole log flatters between half as much and as much, so the interval reaches back up.
     """
-    gap = own.value - held_out.value
+    halves = [log.only(np.arange(log.part_count) % 2 == side) for side in (0, 1)]
+    twins = [_fitted_again(agent, half.batch) for half in halves]
+    seen, unseen = (
+        Reading.mean(
+            [_read(twin, problem, half, None)[0] for twin, half in zip(twins, order, strict=True)]
+        )
+        for order in (halves, halves[::-1])
+    )
+    optimism = max(seen.value - unseen.value, 0.0)
     return replace(
-        held_out, below=held_out.below + max(-gap, 0), above=held_out.above + max(gap, 0) / 3
+        own,
+        value=own.value - optimism,
+        influence=own.influence - seen.influence + unseen.influence,
+        above=own.above + optimism * (1 - unseen.supported / 2),
     )
 
 
