@@ -46,7 +46,7 @@ def test_a_table_compares_policies_on_held_out_rows(run, log, monkeypatch):
     assert "'Offer' as the action" in run(f"compare --data log.csv {NAMED} {options}").stdout
     rows = csv.DictReader(Path("o/results.csv").read_text().splitlines())
     scores = {row["evaluator"]: float(row["score"]) for row in rows}
-    assert scores == pytest.approx({"lstd": 0.25, "logger": 0, "rule": 0.25}, abs=0.1)
+    assert scores == pytest.approx({"lstd": 0.25, "logger": 0, "mine.py:rule": 0.25}, abs=0.1)
     frame = log.drop(columns="later").rename(columns={"Offer": "action", "profit": "reward"})
     (result,) = compare(data=frame, evaluators="lstd", seeds=1, workers=1).results
     assert result.score == pytest.approx(scores["lstd"], abs=0.01)

@@ -168,8 +168,10 @@ def test_baselines_stand_in_the_same_table(tmp_path, monkeypatch, no_report):
     scores = {
         (r["evaluator"], r["seed"]): float(r["score"]) for r in rows if r["baseline"] == "True"
     }
-    assert list(scores) == [(name, seed) for seed in "012" for name in ("random", "rule", "x")]
-    assert all(scores["rule", seed] > 200 > scores["random", seed] for seed in "012")
+    assert list(scores) == [
+        (name, seed) for seed in "012" for name in ("random", "mine.py:rule", "runs/x")
+    ]
+    assert all(scores["mine.py:rule", seed] > 200 > scores["random", seed] for seed in "012")
 
 
 def test_a_job_that_hangs_or_crashes_costs_only_itself():

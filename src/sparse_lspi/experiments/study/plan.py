@@ -3,9 +3,10 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
-from sparse_lspi.data.environments import needs_import
+from sparse_lspi.data.environments import needs_import, source_file
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.experiments.playing import as_source
 from sparse_lspi.experiments.recipes.recipe import Recipe
@@ -88,7 +89,7 @@ def _runs(
     problem: str, study: Study, base: Recipe, conditions: Conditions
 ) -> Iterator[tuple[Result, Run]]:
     learners, seeds = _learners(study), range(study.seed, study.seed + study.seeds)
-    baselines = [(name, as_source(entry)) for name, entry in map(_named, study.baselines)]
+    baselines = [(name, as_source(entry)) for name, entry in map(_baseline, study.baselines)]
     _require_distinct(
         "evaluators or baselines", [name for name, *_ in learners] + [name for name, _ in baselines]
     )
@@ -144,6 +145,13 @@ def _named(entry: Any) -> tuple[str, Any]:
     listed = ", ".join(f"{key}={value}" for key, value in settings.items() if key != "kind")
     label = short_name(settings.get("kind", DEFAULT_EVALUATOR)) + (f"({listed})" if listed else "")
     return str(entry.get("name") or label), settings if listed else settings.get("kind", {})
+
+
+def _baseline(entry: Any) -> tuple[str, Any]:
+    """As `_named`, with enough of a path to tell `a/agent.npz` from `b/agent.npz`."""
+    if not isinstance(entry, str | Path):
+        return _named(entry)
+    return "/".join(Path(entry).parts[-1 if source_file(str(entry)) else -2 :]), entry
 
 
 def _penalised(evaluator: Any, penalties: Sequence[Any]) -> dict[float | None, Any]:
