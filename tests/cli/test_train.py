@@ -178,6 +178,10 @@ def test_collect_keeps_what_it_had_when_the_environment_fails(run, monkeypatch):
     monkeypatch.setenv("FAULT_AT", "30")
     assert "the belt snapped" in run(f"collect {CORRIDOR} --out log.npz", 1).stderr
     assert len(read_dataset("log.npz").transitions) == 29
+    monkeypatch.setenv("FAULT_AT", "4")
+    assert "as it was" in run(f"collect {CORRIDOR} --out log.npz --overwrite", 1).stdout
+    sizes = {path.name: len(read_dataset(path).transitions) for path in Path().glob("*.npz")}
+    assert sizes == {"log.npz": 29, f"log.{os.getpid()}.npz": 3}
 
 
 @pytest.mark.parametrize(

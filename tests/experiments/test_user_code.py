@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from sparse_lspi.experiments.running.parcel import Parcel, locate
@@ -92,6 +93,15 @@ def test_code_without_a_file_is_known_by_what_it_does():
     edited = {fingerprint(in_a_notebook(MACHINE.replace(*edit))) for edit in EDITS}
     Path("lspi_test_prices.py").write_text("BONUS = 2")
     assert len({before, *edited, fingerprint(used)}) == len(EDITS) + 2
+
+
+def test_a_data_frame_that_a_function_reads_counts_by_its_values():
+    def reader(price):
+        days = pd.date_range("2020-01-01", periods=2)
+        frame = pd.DataFrame({"price": [1.0, price], "shop": ["a", "b"], "day": days})
+        return lambda state: frame.price[state]
+
+    assert fingerprint(reader(2)) == fingerprint(reader(2)) != fingerprint(reader(3))
 
 
 def test_a_script_has_the_same_fingerprint_in_every_process():

@@ -1,6 +1,8 @@
 """sparse-lspi collect"""
 
+import os
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,7 @@ from sparse_lspi.cli import options
 @click.option("--seed", type=options.SEED)
 @options.env_kwargs
 @options.own_features
-@click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+@click.option("--overwrite", is_flag=True, help="Replace the file, if all steps are recorded.")
 def collect(
     env: str,
     out: Path,
@@ -51,8 +53,11 @@ def collect(
             stacklevel=1,
         )
 
-    def keep(batch: Transitions) -> None:
-        write_dataset(out, Dataset(batch, *spaces_of(player.env), env, player.kwargs))
-        click.echo(f"Saved {len(batch):,} transitions to {out}.")
+    def save(batch: Transitions, replace: bool) -> None:
+        path = out if replace or not out.exists() else out.with_suffix(f".{os.getpid()}.npz")
+        write_dataset(path, Dataset(batch, *spaces_of(player.env), env, player.kwargs))
+        unchanged = "" if path == out else f", and left {out} as it was"
+        click.echo(f"Saved {len(batch):,} transitions to {path}{unchanged}.")
 
-    record(player.policy, player.env, steps, exploration, seed, keep)
+    rescue = partial(save, replace=False)
+    save(record(player.policy, player.env, steps, exploration, seed, rescue), overwrite)

@@ -163,9 +163,9 @@ def record(
     steps: int,
     exploration: float,
     seed: int | None,
-    keep: Callable[[Transitions], None] = lambda batch: None,
+    rescue: Callable[[Transitions], None] = lambda batch: None,
 ) -> Transitions:
-    """The policy's play, with a share of random actions. `keep` gets it even if it breaks off."""
+    """The policy's play, with a share of random actions. `rescue` gets it if it breaks off."""
     actions: Any = actions_of(policy, spaces_of(env)[1])
     env_seed, exploring_seed = spawn_seeds(seed, 2)
     if exploration:
@@ -178,9 +178,11 @@ def record(
         while (left := steps - collector.steps) >= collector.lanes:
             collector.run(policy, min(left, collector.lanes * _STEPS_AT_ONCE + collector.steps))
             pace.note(collector.steps)
-    finally:
+    except BaseException:
         if (batch := collector.take()) is not None:
-            keep(batch)
+            rescue(batch)
+        raise
+    batch = collector.take()
     assert batch is not None
     return batch
 
