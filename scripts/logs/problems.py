@@ -1,4 +1,4 @@
-"""Five decision problems whose true values are known, and the logs that their loggers write.
+"""Decision problems whose true values are known, and the logs that their loggers write.
 
 Each simulator steps many episodes at once. A state is a row of numbers, and a policy maps a stack
 of states to action numbers.
@@ -15,9 +15,14 @@ import pandas as pd
 class Problem:
     """`episodes` of at most `length` rows make a log. The truth plays `trials` for `horizon`."""
 
-    gamma, episodes, length, trials, horizon = 0.95, 300, 50, 2000, 120
+    gamma, episodes, length, trials, horizon = 0.95, 300, 50, 3000, 120
     inputs: tuple[str, ...]
     actions: tuple[str, ...]
+
+    @property
+    def categories(self):
+        """The labels of each input that is not an amount."""
+        return {}
 
     def columns(self, states):
         return dict(zip(self.inputs, states.T, strict=True))
@@ -64,6 +69,10 @@ class Upkeep(Problem):
     inputs, actions = ("wear", "load", "site"), ("run", "service", "replace")
     sites, rates = ("coast", "desert", "city", "arctic", "hills"), (0.09, 0.03, 0.05, 0.12, 0.02)
     level = 0.2
+
+    @property
+    def categories(self):
+        return {"site": self.sites}
 
     def columns(self, states):
         return super().columns(states) | {"site": np.take(self.sites, states[:, 2].astype(int))}
@@ -153,8 +162,12 @@ class Sepsis(Problem):
     """The model in the icu-sepsis package, logged by its clinicians, who vary by themselves."""
 
     inputs, actions = ("state",), tuple(f"dose {number:02}" for number in range(25))
-    gamma, episodes, length, trials, horizon = 1.0, 2000, 500, 20_000, 500
+    gamma, episodes, length = 1.0, 2000, 500
     died, survived = 713, 714
+
+    @property
+    def categories(self):
+        return {"state": range(self.died)}
 
     @cached_property
     def model(self):
@@ -168,6 +181,16 @@ class Sepsis(Problem):
     def step(self, states, actions, rng):
         after = _draw(self.model["tx_mat"][states[:, 0], actions], rng)
         return after[:, None], 1.0 * (after == self.survived), after >= self.died
+
+    def truth(self, policy):
+        """Exact, but for a random policy, whose chances are taken from 100 draws a state."""
+        living = np.arange(self.died)
+        choices = policy(np.repeat(living, 100)[:, None]).reshape(len(living), -1)
+        chances = np.array([np.bincount(row, minlength=25) / len(row) for row in choices])
+        moves = np.einsum("sa,sat->st", chances, self.model["tx_mat"][living])
+        moves, start = (np.diff(sums, prepend=0) for sums in (moves, self.model["d_0"]))
+        values = np.linalg.solve(np.eye(len(living)) - moves[:, living], moves[:, self.survived])
+        return start[living] @ values
 
     def logger(self, states, rng):
         return _draw(self.model["expert_policy"][states[:, 0]], rng)
