@@ -39,10 +39,6 @@ class PenaltyShares:
         return np.ones(projection.layout.features.size) if self._shares is None else self._shares
 
 
-def penalty_shares(segments: Sequence[Segment]) -> Vector:
-    return _overlap(segments)[0]
-
-
 def _overlap(segments: Sequence[Segment]) -> tuple[Vector, float]:
     """The shares, and the mean number of features that are nonzero, in a sample of the rows.
 
