@@ -34,6 +34,15 @@ class Moments:
         return int(found[0]) if len(found) and self.centre else None
 
     @cached_property
+    def exclusive(self) -> bool:
+        """Whether the features are sparse and seem never to be active together, as in a table."""
+        if self.peaks is None:
+            return False
+        active = self.peaks > 0
+        shares = self.squares.sum(axis=0)[active] / self.peaks[active] ** 2
+        return bool(shares.sum() <= 1 + _ROUNDING)
+
+    @cached_property
     def mean(self) -> Vector:
         """What centring subtracts: nothing without an intercept, nor from the intercept."""
         mean = self.totals.sum(axis=0) * (self.intercept is not None)

@@ -1,8 +1,9 @@
 """The variables that an evaluator sees: θ = Tw, applied after the projection.
 
 Standardised variables make a penalty independent of the features' units, leave the intercept
-unpenalised, and split each dense feature's weights into one shared value and a difference per
-action. What the actions have in common is then learned from all the data, and paid for once.
+unpenalised, and split each feature's weights into one shared value and a difference per action.
+What the actions have in common is then learned from all the data, and paid for once. A table's
+entries are not split.
 """
 
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from scipy import sparse
 
 from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.moments import Moments
+from sparse_lspi.bellman.whiteners import SketchedProduct
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap
@@ -47,7 +49,7 @@ class Variables:
         if (intercept := moments.intercept) is not None:
             offsets = -moments.mean * inverse / moments.totals[:, intercept].sum()
             one += sparse.coo_array((offsets, ([intercept] * size, range(size))), (size, size))
-        mixing, actions = _mixing(blocks, share=moments.peaks is None)
+        mixing, actions = _mixing(blocks, share=not moments.exclusive)
         weights = np.ones((len(actions), size))
         if intercept is not None:
             weights[: 1 if actions[0] == EVERY_ACTION else None, intercept] = 0.0
@@ -128,6 +130,8 @@ class Substituted(Equations):
         return LeastSquares(self._on_right(problem.design), problem.target)
 
     def _on_right(self, operator: Operator) -> Operator:
+        if isinstance(operator, SketchedProduct):  # Multiplying out would triple its nonzeros.
+            return SketchedProduct(operator, Explicit(self.matrix))
         if isinstance(operator, Product):
             return replace(operator, right=self._on_right(operator.right))
         whole, transposed = operator.whole(), self.matrix.T

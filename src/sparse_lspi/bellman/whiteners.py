@@ -4,8 +4,8 @@ The columns of A and b lie in the range of M, so every generalised inverse gives
 as the pseudo-inverse.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -58,8 +58,8 @@ class SparseWhitener(Operator):
     P picks the rows in `order`, and leaves out the features that were never active.
     """
 
-    below: tuple[Array, Array, Vector]
-    """L below its diagonal, as CSC arrays."""
+    below: Matrix
+    """L below its diagonal, in CSC form."""
     scale: Vector
     order: Array
     size: int
@@ -69,24 +69,28 @@ class SparseWhitener(Operator):
         return len(self.scale), self.size
 
     def apply(self, x: Matrix) -> Matrix:
-        from sparse_lspi.solvers.linear.triangular import solve_lower
-
-        solved = self._solve(solve_lower, x[self.order])
+        solved = _solve(self.below, x[self.order])
         solved *= self.scale[:, None]
         return solved if x.ndim == 2 else solved[:, 0]
 
     def apply_transposed(self, y: Matrix) -> Matrix:
-        from sparse_lspi.solvers.linear.triangular import solve_lower_transposed
-
         out = np.zeros((self.size, *y.shape[1:]))
-        solved = self._solve(solve_lower_transposed, (dense(y).T * self.scale).T)
+        solved = _solve(self._reversed, (dense(y).T * self.scale).T[::-1])[::-1]
         out[self.order] = solved if y.ndim == 2 else solved[:, 0]
         return out
 
-    def _solve(self, solver: Callable[..., None], right: Matrix) -> Array:
-        x = np.ascontiguousarray(dense(right).reshape(len(self.scale), -1))
-        solver(*self.below, x)
-        return x
+    @cached_property
+    def _reversed(self) -> Matrix:
+        """Lᵀ with its rows and columns in reverse order, which is a lower triangle again."""
+        return sparse.csc_array(self.below.T[::-1][:, ::-1]).sorted_indices()
+
+
+def _solve(below: Matrix, right: Matrix) -> Array:
+    from sparse_lspi.solvers.linear.triangular import solve_lower  # Loads numba.
+
+    x = np.array(dense(right).reshape(below.shape[0], -1), order="C")
+    solve_lower(below.indptr, below.indices, below.data, x)
+    return x
 
 
 @dataclass(frozen=True)
@@ -136,8 +140,7 @@ def _sparse_whitener(m: Matrix, ridge: Vector) -> Operator:
     extra = np.maximum(ridge, _LEAST_SPARSE_RIDGE * diagonal)
     definite = sparse.csc_array(m + sparse.diags_array(extra))[:, seen][seen]
     below, pivots, order = Solver(definite).factors()
-    arrays = below.indptr, below.indices, below.data
-    return SparseWhitener(arrays, _inverse_root(pivots), seen[order], len(diagonal))
+    return SparseWhitener(sparse.csc_array(below), _inverse_root(pivots), seen[order], len(diagonal))
 
 
 def _inverse_root(values: Vector) -> Vector:

@@ -8,14 +8,17 @@ import numpy as np
 
 from sparse_lspi.solvers.lasso.dense_descent import DenseDescent
 from sparse_lspi.solvers.lasso.elastic_net import ElasticNet
+from sparse_lspi.solvers.lasso.gradient_descent import descend_gradient
 from sparse_lspi.solvers.lasso.gram import Gram
 from sparse_lspi.solvers.lasso.sparse_descent import SparseDescent
 from sparse_lspi.solvers.linear.dominant import solve_dominant
-from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Vector
+from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Product, Vector
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEGLIGIBLE_GAP, Solution, unbalanced
 from sparse_lspi.solvers.threads import threads_for
 
 MAX_STEPS = 500
+_GRADIENT_FROM = 1500
+"""The support from which gradient steps on a sparse product beat a dense factor."""
 _PATIENCE = 5
 """Steps that may pass without halving an accepted gap before rounding is taken to be the limit."""
 
@@ -43,6 +46,8 @@ def _descend(problem: LeastSquares, net: ElasticNet, start: Vector | None) -> So
             x, enough = solved, ACCEPTED_GAP / 100
     descent: DenseDescent | SparseDescent | None = None
     steps, best, waited = 0, np.inf, 0
+    design = problem.design
+    cheap = design if isinstance(design, Product) and design.right.has_sparse_columns() else None
     while True:
         pull = problem.design.apply_transposed(gram.residual(x)) - net.l2 * x
         gap = float(np.max(np.abs(unbalanced(x, pull, net.l1)) / net.units))
@@ -51,6 +56,10 @@ def _descend(problem: LeastSquares, net: ElasticNet, start: Vector | None) -> So
         if gap <= enough or stalled or steps == MAX_STEPS:
             return Solution(x, gap, steps, f"the lasso was not solved in {steps} passes")
         held = np.count_nonzero((x != 0) | (net.l1 == 0))
+        if cheap is not None and held > _GRADIENT_FROM:
+            descend_gradient(net, cheap, problem.target, x)
+            cheap, descent, enough = None, None, ACCEPTED_GAP  # If it fell short, the rest finish.
+            continue
         large = gram.is_sparse and held > max(SPARSE_FROM, len(x) // 12)
         if large and not isinstance(descent, SparseDescent):
             descent = SparseDescent(net, problem)
