@@ -16,6 +16,13 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
     return int(number)
 
 
+def make_counts(settings: object, *names: str, least: int = 1) -> None:
+    """Apply `as_count` to these fields of a frozen dataclass, unless they are None."""
+    for name in names:
+        if (value := getattr(settings, name)) is not None:
+            object.__setattr__(settings, name, as_count(value, name, least))
+
+
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
     """Refuse `what` if it needs more than `MEMORY_LIMIT`, saying how much it would need."""
     if n_bytes > MEMORY_LIMIT:

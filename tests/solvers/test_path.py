@@ -5,7 +5,7 @@ from scipy import sparse
 from sparse_lspi.solvers.lasso.solve import solve_lasso
 from sparse_lspi.solvers.operators import Explicit, LeastSquares
 from sparse_lspi.solvers.path.follow import follow_path, solve_along_path, solve_from
-from sparse_lspi.solvers.path.pivoting import solve_dominant
+from sparse_lspi.solvers.path.pivoting import pivot_dominant
 from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import times
 
@@ -119,6 +119,6 @@ def test_block_pivoting_finds_the_paths_point_of_a_dominant_matrix_only(seed):
     wanted = solve_along_path(equations(0.95), weights, 0.4, size)
     assert wanted.converged and 5 < np.count_nonzero(wanted.x) < size - 5
     for start in (None, rng.normal(size=size)):
-        found = solve_dominant(equations(0.95), 0.4 * weights, start)
+        found = pivot_dominant(equations(0.95), 0.4 * weights, start)
         np.testing.assert_allclose(found.x, wanted.x, atol=1e-9)
-    assert solve_dominant(equations(1.5), 0.4 * weights, None) is None
+    assert pivot_dominant(equations(1.5), 0.4 * weights, None) is None

@@ -57,7 +57,7 @@ class TableModel:
         rewards = np.concatenate([s.batch.rewards for s in segments])
         state = state[np.concatenate(following)]
         live = ~np.concatenate([s.batch.terminated for s in segments])
-        live &= (offered < size).any(axis=1)[state]
+        live &= np.asarray((offered < size).any(axis=1))[state]
         moves = 1 / counts[entry[live]], (entry[live], state[live])
         chances = sparse.csr_array(moves, (len(seen), len(offered)))
         places = np.full(size + 1, len(seen))
@@ -83,6 +83,7 @@ class TableModel:
             entries = free * np.take_along_axis(self.choices, scores.argmax(axis=0)[None], 0)[0]
             moves = sparse.diags_array(gamma * free) @ self.chances[entries]
             solved = solve_dominant(identity - moves, np.where(free, self.rewards[entries], values))
+            assert solved is not None  # With gamma below 1, each row is dominant.
             q = self.rewards + gamma * (self.chances @ solved)
             scores, values = self._scores(q, most)
             if (np.abs(values - solved)[known] <= _SETTLED * np.abs(q).max()).all():

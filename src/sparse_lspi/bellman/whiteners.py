@@ -140,7 +140,8 @@ def _sparse_whitener(m: Matrix, ridge: Vector) -> Operator:
     extra = np.maximum(ridge, _LEAST_SPARSE_RIDGE * diagonal)
     definite = sparse.csc_array(m + sparse.diags_array(extra))[:, seen][seen]
     below, pivots, order = Solver(definite).factors()
-    return SparseWhitener(sparse.csc_array(below), _inverse_root(pivots), seen[order], len(diagonal))
+    below = sparse.csc_array(below)
+    return SparseWhitener(below, _inverse_root(pivots), seen[order], len(diagonal))
 
 
 def _inverse_root(values: Vector) -> Vector:

@@ -39,7 +39,13 @@ EVALUATORS: dict[str, Callable[..., Evaluator]] = {
 
 
 def named(name: str, **settings: Any) -> Evaluator:
-    """The evaluator of this name. Every penalised one gets the same help, unless it is "-plain"."""
+    """The evaluator of this name. `settings` are the fields of its class.
+
+    A penalised one is wrapped in `ColumnWeights`, unless the name ends in "-plain".
+
+    >>> named("l1-pbr", l2=0.1)
+    ColumnWeights(inner=L1PBR(penalty=None, l2=0.1))
+    """
     if name not in EVALUATORS:
         nearest = difflib.get_close_matches(name, EVALUATORS, n=1)
         hint = f"did you mean {nearest[0]!r}? " if nearest else ""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate
 from sparse_lspi.evaluators.framework.fixed_point import FixedPoint
-from sparse_lspi.evaluators.framework.reporting import report
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.path.dantzig import solve_dantzig
 
@@ -16,8 +15,19 @@ class DantzigLSTD(FixedPoint):
 
     Geist, Scherrer, Lazaric & Ghavamzadeh (2012). It is convex off-policy too. `max_active` limits
     the columns that the programme considers at once, which are more than those it keeps.
+
+    Args:
+        penalty: λ, or None to choose it from the batch.
+        l2: Is added to A's diagonal.
+        max_active: It gives up beyond this many features.
+
+    >>> system = BellmanSystem.from_features([[1, 0], [0, 1]], [[0, 0], [0, 0]], [4, 0.1], 0.9)
+    >>> DantzigLSTD(0.5).solve(system).weights.round(2).tolist()
+    [3.0, 0.0]
     """
 
     def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
         equations, weights = self.equations(system), system.penalty_weights
-        return report(solve_dantzig(equations, weights, penalty, start, self.max_active), penalty)
+        return Estimate.of(
+            solve_dantzig(equations, weights, penalty, start, self.max_active), penalty
+        )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.lasso import Lasso
+from sparse_lspi.evaluators.lasso import Lasso
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Product, Vector
 
 
@@ -14,6 +14,14 @@ class L1LSTD(Lasso):
     """Minimises ½‖Aθ − b‖² + penalty·‖θ‖₁ (Pires, 2011).
 
     It is ℓ1-PBR without M⁻¹, so it needs no projection but depends on the features' units.
+
+    Args:
+        penalty: λ, or None to choose it from the batch.
+        l2: Adds ½·l2·‖θ‖², which makes an elastic net.
+
+    >>> system = BellmanSystem.from_features([[1, 0], [0, 1]], [[0, 0], [0, 0]], [4, 0.1], 0.9)
+    >>> L1LSTD(0.25).solve(system).weights.round(2).tolist()
+    [3.0, 0.0]
     """
 
     def loss(self, system: BellmanSystem) -> LeastSquares:

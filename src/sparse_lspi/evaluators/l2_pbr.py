@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate
-from sparse_lspi.evaluators.framework.projected import Projected
-from sparse_lspi.evaluators.framework.reporting import report
+from sparse_lspi.evaluators.framework.base import Estimate, Penalised
 from sparse_lspi.solvers.linear.ridge import Ridge
 from sparse_lspi.solvers.operators import LeastSquares, Vector
 
@@ -18,12 +16,19 @@ _MOST_SOLVES = 12
 
 
 @dataclass(frozen=True)
-class L2PBR(Projected):
+class L2PBR(Penalised):
     """Minimises ½(Aθ − b)ᵀM⁻¹(Aθ − b) + ½·penalty·Σ(wⱼθⱼ)², for penalty weights w.
 
     With no penalty given it takes the one of greatest evidence (MacKay, 1992): the noise variance
     times the degrees of freedom that the penalised weights use, over their squared length. A table
     gets none, since it would shrink the level that all its entries share.
+
+    Args:
+        penalty: λ, or None to choose it from the batch.
+
+    >>> system = BellmanSystem.from_features([[1, 0], [0, 1]], [[0, 0], [0, 0]], [4, 0.1], 0.9)
+    >>> L2PBR(0.5).solve(system).weights.round(2).tolist()
+    [2.0, 0.05]
     """
 
     def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
@@ -37,7 +42,7 @@ class L2PBR(Projected):
         probe, penalty = LeastSquares(loss.design, signs), _FIRST_GUESS * unit
         ridge = Ridge(loss.design, weights)
         for _ in range(_MOST_SOLVES):
-            estimate = report(ridge.solve(loss, penalty, start), penalty)
+            estimate = Estimate.of(ridge.solve(loss, penalty, start), penalty)
             used = signs @ loss.design.apply(ridge.solve(probe, penalty, None).x)
             spare = max(system.n_samples - used, 1.0)
             noise = np.mean(system.td_errors(estimate.weights) ** 2) / spare
@@ -51,4 +56,4 @@ class L2PBR(Projected):
 
     def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
         ridge = Ridge(system.projected.design, system.penalty_weights)
-        return report(ridge.solve(system.projected, penalty, start), penalty)
+        return Estimate.of(ridge.solve(system.projected, penalty, start), penalty)

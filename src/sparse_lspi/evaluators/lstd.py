@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate, require_non_negative
-from sparse_lspi.evaluators.framework.reporting import report
 from sparse_lspi.solvers.linear.solve import solve_linear
 from sparse_lspi.solvers.operators import Vector
 
@@ -13,8 +12,15 @@ from sparse_lspi.solvers.operators import Vector
 class LSTD:
     """The weights that solve (A + ridge·I)θ = b; the smallest such if there are many.
 
-    Bradtke & Barto (1996). The ridge spares unpenalised columns. Every weight is kept, so prefer
-    `L1PBR` when most features may be irrelevant.
+    Bradtke & Barto (1996). Every weight is kept, so prefer `L1PBR` when most features may be
+    irrelevant.
+
+    Args:
+        ridge: Is added to A's diagonal, but for unpenalised columns.
+
+    >>> system = BellmanSystem.from_features([[1, 0], [0, 1]], [[0, 0], [0, 0]], [4, 0.1], 0.9)
+    >>> LSTD().solve(system).weights.round(2).tolist()
+    [4.0, 0.1]
     """
 
     ridge: float = 0.0
@@ -23,4 +29,4 @@ class LSTD:
         require_non_negative(ridge=self.ridge)
 
     def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
-        return report(solve_linear(system.a, system.b, self.ridge * system.penalised))
+        return Estimate.of(solve_linear(system.a, system.b, self.ridge * system.penalised))

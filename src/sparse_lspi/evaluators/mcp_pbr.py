@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate
-from sparse_lspi.evaluators.framework.projected import Projected
-from sparse_lspi.evaluators.framework.reporting import report
+from sparse_lspi.evaluators.framework.base import Estimate, Penalised
 from sparse_lspi.solvers.lasso.solve import solve_lasso
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, times
@@ -16,11 +14,19 @@ _MOST_ROUNDS = 200
 
 
 @dataclass(frozen=True)
-class MCPPBR(Projected):
+class MCPPBR(Penalised):
     """A penalty whose slope falls from λⱼ at zero to nothing at |θⱼ| = reach·λⱼ/‖Cⱼ‖².
 
     Zhang (2010). Weights beyond that are not shrunk at all. The problem is not convex: this finds
     the stationary point reached from ℓ1-PBR's solution by solving lassos with the current slopes.
+
+    Args:
+        penalty: λ, or None to choose it from the batch.
+        reach: The penalty is flat beyond this many times the lasso's shrinkage.
+
+    >>> system = BellmanSystem.from_features([[1, 0], [0, 1]], [[0, 0], [0, 0]], [4, 0.1], 0.9)
+    >>> MCPPBR(0.5).solve(system).weights.round(2).tolist()
+    [4.0, 0.0]
     """
 
     reach: float = 3.0
@@ -41,6 +47,6 @@ class MCPPBR(Projected):
             change = np.max(np.abs(relief - before) / np.where(units > 0, units, 1.0))
             gap = solution.optimality_gap + float(change)
             if gap <= ACCEPTED_GAP or not solution.converged:
-                return report(replace(solution, optimality_gap=gap), penalty)
+                return Estimate.of(replace(solution, optimality_gap=gap), penalty)
         unsettled = f"the penalties had not settled after {_MOST_ROUNDS} lassos"
-        return report(replace(solution, optimality_gap=gap, obstacle=unsettled), penalty)
+        return Estimate.of(replace(solution, optimality_gap=gap, obstacle=unsettled), penalty)

@@ -16,6 +16,14 @@ class Refit:
     """Keeps the support of `inner` and removes its shrinkage, by solving LSTD there.
 
     Shrinkage is worst in the long-horizon directions, so it matters most when γ is near 1.
+
+    Args:
+        inner: The evaluator that chooses the features.
+
+    >>> from sparse_lspi.evaluators import L1PBR
+    >>> system = BellmanSystem.from_features([[1, 0], [0, 1]], [[0, 0], [0, 0]], [4, 0.1], 0.9)
+    >>> Refit(L1PBR(0.5)).solve(system).weights.round(2).tolist()
+    [4.0, 0.0]
     """
 
     inner: Evaluator

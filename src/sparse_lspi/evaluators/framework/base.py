@@ -15,6 +15,8 @@ __all__ = ["Estimate", "Evaluator", "Penalised", "require_non_negative"]
 
 @runtime_checkable
 class Evaluator(Protocol):
+    """Anything that turns a Bellman system into weights."""
+
     def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
         """Estimate the weights. `start` holds the answer to a similar system, if there is one."""
 
@@ -30,7 +32,8 @@ def require_non_negative(**settings: float | None) -> None:
 class Penalised(ABC):
     """An evaluator with a penalty, which it picks from the batch when none is given.
 
-    Column j is penalised by `penalty * system.penalty_weights[j]`.
+    Args:
+        penalty: λ. Column j is penalised by λ·`system.penalty_weights[j]`.
     """
 
     penalty: float | None = None
@@ -46,9 +49,10 @@ class Penalised(ABC):
     @abstractmethod
     def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate: ...
 
-    @abstractmethod
     def score_scales(self, system: BellmanSystem) -> Vector:
         """How noisy each column's score is: the quantity that its penalty is compared with.
 
-        In units of σ/√n, for n temporal-difference errors of standard deviation σ.
+        In units of σ/√n, for n temporal-difference errors of standard deviation σ. By default
+        these are the column norms of `system.projected`, which suit a penalty on that loss.
         """
+        return system.projected.column_norms

@@ -16,6 +16,14 @@ class ColumnWeights:
     A smooth feature changes little from one state to the next, so its column is short. Under one
     common penalty, noise features would enter before it. Features that overlap are spared
     further, by the system's `penalty_shares`.
+
+    Args:
+        inner: The evaluator whose penalty is weighted.
+
+    >>> from sparse_lspi.evaluators import L1PBR
+    >>> system = BellmanSystem.from_features([[1, 0], [0, 1]], [[0, 0], [0, 0]], [4, 0.1], 0.9)
+    >>> ColumnWeights(L1PBR(0.5)).solve(system).weights.round(2).tolist()
+    [3.29, 0.0]
     """
 
     inner: Penalised

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Penalised, require_non_negative
-from sparse_lspi.limits import as_count
+from sparse_lspi.limits import make_counts
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.path.square_system import SquareSystem
 
@@ -13,8 +13,10 @@ from sparse_lspi.solvers.path.square_system import SquareSystem
 class FixedPoint(Penalised):
     """An evaluator whose solution has |b − Aθ|ⱼ ≤ penalty·wⱼ in every column.
 
-    `l2` is added to A's diagonal in the penalised columns. These methods grow their support a
-    feature at a time; past `max_active` they give up and say so, which bounds their time.
+    Args:
+        penalty: λ, or None to choose it from the batch.
+        l2: Is added to A's diagonal in the penalised columns.
+        max_active: The support grows a feature at a time. Past this many, the method gives up.
     """
 
     l2: float = 0.0
@@ -22,7 +24,7 @@ class FixedPoint(Penalised):
 
     def __post_init__(self) -> None:
         require_non_negative(penalty=self.penalty, l2=self.l2)
-        object.__setattr__(self, "max_active", as_count(self.max_active, "max_active"))
+        make_counts(self, "max_active")
 
     def score_scales(self, system: BellmanSystem) -> Vector:
         return system.feature_scales

@@ -13,6 +13,15 @@ class RidgeProjection:
 
     Around `L1PBR` this is the ℓ2,1 method of Hoffman et al. (2011), and around `L2PBR` their ℓ2,2.
     Without a ridge, and with more features than samples, Π is the identity and projects nothing.
+
+    Args:
+        inner: An evaluator of the projected Bellman residual.
+        ridge: Is added to M's diagonal.
+
+    >>> from sparse_lspi.evaluators import L1PBR
+    >>> system = BellmanSystem.from_features([[1, 0], [0, 1]], [[0, 0], [0, 0]], [4, 0.1], 0.9)
+    >>> RidgeProjection(L1PBR(0.0), 0.5).solve(system).weights.round(2).tolist()
+    [2.0, 0.05]
     """
 
     inner: Evaluator

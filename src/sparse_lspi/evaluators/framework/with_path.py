@@ -1,17 +1,16 @@
 """Regularisation paths, for evaluators whose weights are piecewise linear in the penalty."""
 
-from abc import abstractmethod
-from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Penalised, require_non_negative
+from sparse_lspi.evaluators.framework.base import require_non_negative
 from sparse_lspi.limits import as_count
 from sparse_lspi.solvers.path.follow import Path, follow_path
 from sparse_lspi.solvers.path.square_system import SquareSystem
 
 
-@dataclass(frozen=True)
-class WithPath(Penalised):
+@runtime_checkable
+class WithPath(Protocol):
     """An evaluator that has a regularisation path."""
 
     def path(
@@ -22,11 +21,12 @@ class WithPath(Penalised):
         It stops at `penalty` (by default the evaluator's own, else 0), or where one more feature
         would make more than `max_active`, unpenalised ones included.
         """
-        until = (self.penalty or 0.0) if penalty is None else penalty
-        most = system.size if max_active is None else as_count(max_active, "max_active")
-        require_non_negative(penalty=until)
-        return follow_path(self.equations(system), system.penalty_weights, until, most)
 
-    @abstractmethod
-    def equations(self, system: BellmanSystem) -> SquareSystem:
-        """The equations whose residual the penalty bounds."""
+
+def path_of(
+    equations: SquareSystem, system: BellmanSystem, until: float | None, max_active: int | None
+) -> Path:
+    """The path of the equations whose residual the penalty bounds."""
+    most = system.size if max_active is None else as_count(max_active, "max_active")
+    require_non_negative(penalty=until)
+    return follow_path(equations, system.penalty_weights, until or 0.0, most)

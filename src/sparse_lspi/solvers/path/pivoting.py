@@ -14,7 +14,7 @@ from sparse_lspi.solvers.solution import NEARLY_SINGULAR, NEGLIGIBLE_GAP, Soluti
 _MOST_ROUNDS = 500
 
 
-def solve_dominant(equations: SquareSystem, l1: Vector, start: Vector | None) -> Solution | None:
+def pivot_dominant(equations: SquareSystem, l1: Vector, start: Vector | None) -> Solution | None:
     """The solution; None if the matrix is of another kind, or the guesses do not settle."""
     if not equations.is_dominant:
         return None

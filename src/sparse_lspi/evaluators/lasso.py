@@ -4,20 +4,22 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate, require_non_negative
-from sparse_lspi.evaluators.framework.reporting import report
-from sparse_lspi.evaluators.framework.with_path import WithPath
+from sparse_lspi.evaluators.framework.base import Estimate, Penalised, require_non_negative
+from sparse_lspi.evaluators.framework.with_path import path_of
 from sparse_lspi.solvers.lasso.solve import solve_lasso
 from sparse_lspi.solvers.operators import LeastSquares, Vector
+from sparse_lspi.solvers.path.follow import Path
 from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import times
 
 
 @dataclass(frozen=True)
-class Lasso(WithPath):
+class Lasso(Penalised):
     """Minimises a least-squares loss plus the ℓ1 penalty.
 
-    `l2` adds ½·l2·θⱼ² for each penalised column, which makes an elastic net.
+    Args:
+        penalty: λ, or None to choose it from the batch.
+        l2: Adds ½·l2·θⱼ² for each penalised column, which makes an elastic net.
     """
 
     l2: float = 0.0
@@ -30,10 +32,15 @@ class Lasso(WithPath):
 
     def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate:
         l1, l2 = times(penalty, system.penalty_weights), self.l2 * system.penalised
-        return report(solve_lasso(self.loss(system), l1, l2, start), penalty)
+        return Estimate.of(solve_lasso(self.loss(system), l1, l2, start), penalty)
 
     def score_scales(self, system: BellmanSystem) -> Vector:
         return self.loss(system).column_norms
 
-    def equations(self, system: BellmanSystem) -> SquareSystem:
-        return SquareSystem.normal(self.loss(system), self.l2 * system.penalised)
+    def path(
+        self, system: BellmanSystem, penalty: float | None = None, max_active: int | None = None
+    ) -> Path:
+        """The weights at every penalty down to `penalty`, or until `max_active` are nonzero."""
+        equations = SquareSystem.normal(self.loss(system), self.l2 * system.penalised)
+        until = self.penalty if penalty is None else penalty
+        return path_of(equations, system, until, max_active)
