@@ -77,12 +77,12 @@ class Actions:
     def indices(self, actions: Array) -> Array:
         """The number of each action; a `Box` action goes to its nearest grid point."""
         if isinstance(self.space, Labels):
-            numbers = {label: number for number, label in enumerate(self.space.labels)}
-            labels = np.reshape(actions, len(actions)).tolist()
-            index = np.array([numbers.get(label, -1) for label in labels], dtype=np.intp)
+            labels, index = np.reshape(actions, len(actions)), np.full(len(actions), -1)
+            for number, label in enumerate(self.space.labels):
+                index[labels == label] = number
             for row in np.flatnonzero(index < 0)[:1]:
                 raise ValueError(
-                    f"actions row {row} is {labels[row]!r}, which is not in {self.space}"
+                    f"actions row {row} is {labels.item(row)!r}, which is not in {self.space}"
                 )
             return index
         index = np.zeros(len(actions), dtype=np.intp)

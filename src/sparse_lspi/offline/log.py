@@ -14,7 +14,8 @@ from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 
 _LEAST_PARTS = 20
-_MOST_ROWS = 100_000
+_ALL_ROWS = 60_000
+"""Of a larger log only a share is used: a quarter, or half if it has no episodes to stitch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +47,16 @@ class Log:
         ending = batch.with_arrays(terminated=np.ones(len(batch), bool))
         bounds = value_bounds([batch, ending], problem.gamma)
         log = cls(batch, batch[rows], parts, parts[rows], count, *bounds)
-        if len(batch) <= _MOST_ROWS or is_numbered(problem.coordinates, batch.observations):
+        if len(batch) <= _ALL_ROWS or is_numbered(problem.coordinates, batch.observations):
             return log
-        count = max(2, count * _MOST_ROWS // len(batch))
-        return replace(log.only(np.arange(log.part_count) < count), part_count=count)
+        return log.sample(max(_ALL_ROWS, len(batch) // (2 if batch.terminated.all() else 4)))
+
+    def sample(self, rows: int) -> "Log":
+        """The first parts, which hold about this many rows."""
+        count = max(2, self.part_count * rows // len(self.batch))
+        if count >= self.part_count:
+            return self
+        return replace(self.only(np.arange(self.part_count) < count), part_count=count)
 
     def only(self, chosen: Array) -> "Log":
         """The log of the `chosen` parts. If no episode starts in them, any start state serves."""

@@ -17,7 +17,7 @@ from sparse_lspi.data.spaces import Array
 
 _NEIGHBOURS = 12
 _MOST_STEPS, _NEGLIGIBLE = 2000, 1e-9
-_STEPS_PER_LOOK, _STEADY = 12, 1e-4
+_STEPS_PER_LOOK, _STEADY = 12, 1e-3
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,6 +30,7 @@ from sparse_lspi.storage.trees import Missing
 
 WELL_SUPPORTED = 0.9
 _ANY_EVIDENCE = 0.1
+_REFITTED_ROWS = 24_000
 _BEYOND_RANGE, _ROUNDING = 0.25, 0.01  # Shares of the logged range, and of the space's.
 
 
@@ -130,7 +131,7 @@ def estimate_on(
         support = None if q and trained and q.support else _support(problem, log.batch)
         reading, critic = _read(agent or as_policy(policy), problem, log, support)
         if agent and trained and log.part_count > 1:
-            reading = _less_optimism(reading, agent, problem, log)
+            reading = _less_optimism(reading, agent, problem, log, len(whole))
     interval = reading.interval(log.least, log.most)
     ends = interval.value, interval.low, interval.high
     return ValueEstimate(*ends, reading.supported, len(log.starts), critic, reading)
@@ -151,12 +152,14 @@ def _fitted_again(agent: LSPI, batch: Transitions) -> LSPI:
         return twin.fit(batch)
 
 
-def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log) -> Reading:
+def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log, rows: int) -> Reading:
     """Take off how much better a twin of the agent looks on its own half than on the other.
 
     The whole log flatters between half as much and as much, so the interval reaches back up.
     """
-    halves = [log.only(np.arange(log.part_count) % 2 == side) for side in (0, 1)]
+    sample = log.sample(_REFITTED_ROWS)
+    share = np.sqrt(len(sample.batch) / rows)  # Optimism falls at least as fast as this.
+    halves = [sample.only(np.arange(sample.part_count) % 2 == side) for side in (0, 1)]
     twins = [_fitted_again(agent, half.batch) for half in halves]
     seen, unseen = (
         Reading.mean(
@@ -164,11 +167,12 @@ def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log) -> Rea
         )
         for order in (halves, halves[::-1])
     )
-    optimism = max(seen.value - unseen.value, 0.0)
+    optimism = share * max(seen.value - unseen.value, 0.0)
+    errors = np.pad(unseen.influence - seen.influence, (0, log.part_count - sample.part_count))
     return replace(
         own,
         value=own.value - optimism,
-        influence=own.influence - seen.influence + unseen.influence,
+        influence=own.influence + share * errors,
         above=own.above + optimism * (1 - unseen.supported / 2),
     )
 

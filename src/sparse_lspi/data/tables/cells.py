@@ -12,6 +12,8 @@ from sparse_lspi.data.spaces import Array
 
 NO_VALUE = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "?", "."})
 """What stands for a missing value among numbers. Among labels, these are labels too."""
+NOTHING = frozenset({"none", "-"})
+"""Those of them that may as well be a choice, such as no discount."""
 _TRUE, _FALSE = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 _LOOKS_NUMERIC = re.compile(r"[-+−(]?[$€£]? ?\d[\d.,' ]*(e[-+]?\d+)? ?[-)%€]?", re.IGNORECASE)
 _NAMES_A_THING = re.compile(
@@ -26,6 +28,15 @@ _EXACT = 2.0**53
 def key_of(name: str) -> str:
     """A column's name, whatever its case and spacing."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def _fractions(texts: Array) -> Array:
+    """The quick way through a clean column of amounts. Other columns come back as they are."""
+    try:
+        numbers = texts.astype(float)
+    except (TypeError, ValueError):
+        return texts
+    return numbers if np.isfinite(numbers).all() and (numbers % 1).any() else texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +63,8 @@ class Column:
                 f"column {name!r} must hold one plain value a row; split it, or drop it"
             ) from error
         rows, values = np.asarray(series.index), np.asarray(distinct)
+        if values.dtype == object and not decimal_comma:
+            values = _fractions(values)
         if values.dtype.kind not in "fiubM":
             texts = [unicodedata.normalize("NFC", str(value).strip()) for value in values.tolist()]
             values = np.array(texts, dtype=object)
@@ -172,6 +185,7 @@ class Column:
         if self.values.dtype != object:
             return self.values.astype(float), np.full(len(self.values), self.is_date)
         numbers, odd = np.full(len(self.values), np.nan), np.zeros(len(self.values), bool)
+        missing = NO_VALUE - NOTHING if self.categorical else NO_VALUE
         for at, text in enumerate(self.values.tolist()):
             plain = text.replace("_", "?").replace("−", "-")  # Python would read 1_2 as 12.
             if self.decimal_comma:  # A point might then mark thousands.
@@ -179,5 +193,5 @@ class Column:
             try:
                 numbers[at] = float(plain)
             except ValueError:
-                odd[at] = bool(text) and text.casefold() not in NO_VALUE
+                odd[at] = bool(text) and text.casefold() not in missing
         return numbers, odd

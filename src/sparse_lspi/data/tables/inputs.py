@@ -1,13 +1,14 @@
 """Which of a table's columns are worth observing, and the space of each."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from sparse_lspi.data.spaces import Array, Space
-from sparse_lspi.data.tables.cells import NO_VALUE, Column
+from sparse_lspi.data.tables.cells import NO_VALUE, NOTHING, Column
 from sparse_lspi.data.tables.order import Order
 from sparse_lspi.envs.labelled import Labels, Number
 
@@ -16,7 +17,7 @@ _EPISODES_PER_LABEL = 10
 _ROWS_PER_STATE = 10
 _SERIAL_GAP = 5
 _MOST_NUMBERED_ACTIONS = 30, 200  # With fractions, and without.
-_NO_ACTION = NO_VALUE - {"none", "-"}  # Those two may well mean doing nothing.
+_NO_ACTION = NO_VALUE - NOTHING
 _ABOUT_THE_ACTION = re.compile(r"propensity(_score)?|pscore|action_prob(ability)?")
 
 
@@ -47,6 +48,8 @@ def observed_values(column: Column, space: Space) -> Array:
 
 def action_space(column: Column) -> Space:
     """Labels, or a range if the actions are numbers of which there are many."""
+    if len(column.values) <= _MOST_NUMBERED_ACTIONS[0]:
+        column = replace(column, categorical=True)
     labels, positions = column.labels()
     _require_actions(column, labels, positions)
     many = len(labels) > _MOST_NUMBERED_ACTIONS[isinstance(labels[0], int)]
@@ -58,6 +61,7 @@ def action_space(column: Column) -> Space:
 
 def action_values(column: Column, space: Space) -> Array:
     """The column's actions, as `Transitions` holds them."""
+    column = replace(column, categorical=isinstance(space, Labels))
     _require_actions(column, *column.labels())
     if isinstance(space, Labels):
         return np.array(_labels_of(column, space).tolist())
