@@ -47,7 +47,8 @@ def test_predict_takes_one_observation_or_a_vector_environments_stack(observatio
     for given in (stack, seen):
         # The call that Stable-Baselines3's evaluate_policy makes.
         found, state = agent.predict(given, state=None, episode_start=[1] * 40, deterministic=True)
-        np.testing.assert_array_equal(found, expected)
+        # A continuous action is computed in single precision, by another routine for a stack.
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-5)
         assert state is None
     np.testing.assert_array_equal(agent.predict(seen[0])[0], expected[0], strict=True)
 

@@ -111,7 +111,8 @@ class Case:
         return self.follow[rows], self.targets[rows]
 
     def equations(self, projection):
-        return projection.equations(self.rule, self.gamma)[0]
+        projection.follow(self.rule)
+        return projection.equations(self.gamma)
 
     def literal(self, rows=slice(None)):
         weights = np.ones(self.n) if self.weights is None else self.weights

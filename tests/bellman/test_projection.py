@@ -36,7 +36,7 @@ def test_an_updated_system_is_the_literal_one_and_factorises_once(
     for share in (0.2, 0.0, 1.0):
         before = case.follow
         case.new_policy(share)
-        equations, changed = projection.equations(case.rule, case.gamma)
+        changed, equations = projection.follow(case.rule), projection.equations(case.gamma)
         assert changed == np.count_nonzero(before != case.follow)
         assert_is(equations, case.literal())
     assert factorisations() == 1

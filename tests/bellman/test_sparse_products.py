@@ -40,9 +40,10 @@ def test_a_feature_that_leaves_the_window_leaves_no_rounding_behind():
     rng = np.random.default_rng(0)
     early, later, last = 1 + rng.random((50, 2)), 1 + rng.random((50, 2)), rng.random((50, 2))
     projection = projection_of(("a[0:1] * b",), early, later, last)
-    projection.equations(lambda segment, *_: (segment.actions, segment.batch.rewards), 0.9)
+    projection.follow(lambda segment, *_: (segment.actions, segment.batch.rewards))
     projection.drop_oldest(100)
-    equations, _ = projection.equations(lambda s, *_: (s.actions, s.batch.rewards), 0.9)
+    projection.follow(lambda s, *_: (s.actions, s.batch.rewards))
+    equations = projection.equations(0.9)
     assert projection.moments.squares[0, 2] == equations.b[2] == 0
     assert not equations.a.whole()[2].any()
     assert equations.a.whole()[1, :2].all()

@@ -77,7 +77,7 @@ def test_an_overwriting_run_that_fails_leaves_the_old_one(run, no_curve, monkeyp
         assert "is unchanged" in run(shorter, code=1).stderr
     assert contents("run") == before
     progress = run(f"{shorter} --resume").stderr
-    assert progress.startswith("200 steps") == (step == 4)
+    assert (int(progress.split()[0]) < 450) == (step == 4)
     assert score(run, "run") == -2
     assert {path.name for path in Path("run").iterdir()} == set(before)
 

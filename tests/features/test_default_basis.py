@@ -12,7 +12,7 @@ N = 2000
 
 
 def placed(env, steps=500):
-    problem = LSPI(env, seed=0).problem
+    problem = LSPI(env, seed=0, action_grid=3).problem
     return problem.place_features([collect(env, steps, seed=0)]).features
 
 
@@ -52,7 +52,7 @@ def test_many_actions_get_fewer_features_each():
     batch = Transitions(x[:-1], np.zeros(N, int), x[1:, 0], x[1:], np.zeros(N, bool))
     few, many = (
         LSPI.from_spaces(Box(-9, 9, (2,)), Discrete(n)).problem.place_features([batch])
-        for n in (3, 24)
+        for n in (2, 10)
     )
     assert many.features.size < few.features.size / 3
 

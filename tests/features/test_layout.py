@@ -50,7 +50,7 @@ def test_values_and_rows_are_those_of_the_long_rows(space, basis, blocks):
     rng, columns = np.random.default_rng(0), Coordinates.of(space)
     seen = rng.random((N, *space.shape))
     features = basis.fit(Sample(columns, seen.reshape(-1, 2), rng, Actions(Discrete(ACTIONS))))
-    layout = layout_for(features, columns, ACTIONS)
+    layout = layout_for(features, columns, Actions(Discrete(ACTIONS)))
     assert layout.blocks == blocks
     phi = np.array([[long_row(layout, one, a) for a in range(ACTIONS)] for one in seen])
     weights, table = rng.normal(size=phi.shape[2]), layout.table(seen)

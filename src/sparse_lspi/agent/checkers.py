@@ -23,6 +23,7 @@ from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.evaluators.lstd import LSTD
 from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.function import ActionCalls
+from sparse_lspi.features.layout import basis_of
 from sparse_lspi.solvers.operators import Matrix, Vector, dense
 
 _STEPS = 400
@@ -46,7 +47,7 @@ def check_basis(basis: Any, env: EnvSource | Dataset = "CartPole-v1") -> None:
     settings = LSTD(ridge=1.0), _GAMMA, Iteration.textbook(max_iterations=1), 0
     agent = LSPI.from_spaces(data.observation_space, data.action_space, basis, *settings)
     with _blamed(basis, "while being fitted"):
-        features, twin = (agent.problem.place_features([batch]).features for _ in range(2))
+        features, twin = (basis_of(agent.problem.place_features([batch])) for _ in range(2))
         _check_names(features)
     x = _inputs(agent, features, batch)
     with _blamed(basis, "on the observations"):

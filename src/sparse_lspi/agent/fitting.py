@@ -3,18 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from sparse_lspi.agent.fingerprint import Fingerprint
 from sparse_lspi.agent.iteration import PolicyIteration
-from sparse_lspi.agent.logger import listed_support
+from sparse_lspi.agent.logger import listed_support, range_support
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress
-from sparse_lspi.agent.support import ENOUGH, Support
-from sparse_lspi.agent.targets import value_bounds
+from sparse_lspi.agent.support import ENOUGH, RangeSupport, Support
+from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.automatic import Automatic, may_be_learned
 from sparse_lspi.features.bumps import Bumps, BumpsAndLines
 from sparse_lspi.features.layout import Layout
 from sparse_lspi.features.tabular import JointCode
@@ -55,28 +57,42 @@ def fit_batch(problem: Problem, batch: Transitions, progress: Progress) -> None:
     progress.stop_reason = settled
 
 
-def support_of(problem: Problem, batch: Transitions) -> Support | None:
+def support_of(problem: Problem, batch: Transitions) -> Support | RangeSupport | None:
     """Where the log has data for each action; None if it has some for all of them everywhere."""
     if problem.coordinates.action_rows:  # There one action's data speak for the others.
         return None
-    taken = problem.actions.indices(batch.actions)
+    taken, x = problem.actions.choices(batch.actions), batch.observations.reshape(len(batch), -1)
+    if not isinstance(problem.actions, Actions):
+        if problem.actions.mask_size:
+            return None
+        with one_thread():  # In positions between the bounds, as choices are.
+            return range_support(Box(0, 1, taken.shape[1:]), x, taken, problem.rng(0, 1))
     legal = np.ones((len(batch), problem.actions.size), bool)
     if batch.action_masks is not None:
         legal &= batch.action_masks
         legal[np.arange(len(batch)), taken] = True
-    x = batch.observations.reshape(len(batch), -1)
     with one_thread():
         return listed_support(problem.coordinates, x, taken, legal, problem.rng(0, 1))
 
 
-def _place_features(problem: Problem, batch: Transitions, support: Support | None) -> Layout:
+def _place_features(
+    problem: Problem, batch: Transitions, support: Support | RangeSupport | None
+) -> Layout:
     """Only the rows in which the logger did something unusual tell actions apart.
 
     Where these are few, the default Gaussians are fewer too, and so wider.
     """
-    layout = problem.place_features([batch])
+    # A learned basis has targets of its own, which must keep to the support too.
+    learns = support is not None and may_be_learned(problem.coordinates, problem.actions)
+    layout = problem.place_features(
+        [_masked(batch, support, ENOUGH) if support and learns else batch]
+    )
     features = layout.features
-    if support and isinstance(problem.features, Automatic) and isinstance(features, BumpsAndLines):
+    if (
+        isinstance(support, Support)
+        and isinstance(problem.features, Automatic)
+        and isinstance(features, BumpsAndLines)
+    ):
         sample = batch[:: 1 + len(batch) // _SAMPLE_ROWS]
         x = sample.observations.reshape(len(sample), -1)
         favourite = support.evidence.portable(x, None)
@@ -90,7 +106,7 @@ def _place_features(problem: Problem, batch: Transitions, support: Support | Non
 
 
 def _stages(
-    problem: Problem, batch: Transitions, support: Support | None
+    problem: Problem, batch: Transitions, support: Support | RangeSupport | None
 ) -> list[tuple[Transitions, float, int]]:
     """The rows of each stage, the evidence that an unusual action needs, and its iterations."""
     limit, stages = problem.iteration.max_iterations, []
@@ -109,13 +125,16 @@ def _stages(
     return [*stages, settling, (batch, ENOUGH, _ITERATIONS_PER_LOOK)]
 
 
-def _masked(batch: Transitions, support: Support, enough: float) -> Transitions:
+def _masked(batch: Transitions, support: Support | RangeSupport, enough: float) -> Transitions:
     def allowed(observations: Array, legal: Array | None) -> Array:
         x, parts = observations.reshape(len(batch), -1), []
         for start in range(0, len(x), _SAMPLE_ROWS):
             rows = slice(start, start + _SAMPLE_ROWS)
             given = None if legal is None else legal[rows]
-            parts.append(support.portable(x[rows], given, enough=enough))
+            if isinstance(support, RangeSupport):
+                parts.append(support.positions(x[rows]))
+            else:
+                parts.append(support.portable(x[rows], given, enough=enough))
         return np.vstack(parts)
 
     return batch.with_arrays(
@@ -144,25 +163,31 @@ def _is_settled(before: QFunction, after: QFunction, sample: Transitions) -> boo
     old, new = (q.restrict(q.scores(x, legal), legal) for q in (before, after))
     if not (live := np.isfinite(new).any(axis=1)).any():
         return False
-    old, new = old[live], new[live]
-    best = new.max(axis=1)
-    regret = best - new[np.arange(len(new)), old.argmax(axis=1)]
-    stakes = best - np.where(np.isfinite(new), new, np.inf).min(axis=1)
+    old, new, legal = old[live], new[live], None if legal is None else legal[live]
+    best, earlier = after.at(new, after.best(new, legal)), before.best(old, legal)
+    regret, turned = best - after.at(new, earlier), np.where(np.isfinite(new), -new, -np.inf)
+    stakes = best - after.at(new, after.best(turned, legal))
     return bool(
         regret.mean() <= _SETTLED_CHOICES * stakes.mean()
-        and np.abs(best - old.max(axis=1)).mean() <= _SETTLED_VALUES * np.abs(best).mean()
+        and np.abs(best - before.at(old, earlier)).mean() <= _SETTLED_VALUES * np.abs(best).mean()
     )
 
 
 def _keep(
-    progress: Progress, problem: Problem, loop: PolicyIteration | None, support: Support | None
+    progress: Progress,
+    problem: Problem,
+    loop: PolicyIteration | None,
+    support: Support | RangeSupport | None,
 ) -> None:
     if loop is None or loop.iterate is None:
         return
     q = replace(loop.iterate.q, trained_on=Fingerprint.of(progress.batches[0]))
     if problem.iteration.clip:
         q = replace(q, bounds=value_bounds(progress.batches, problem.gamma))
-    if support is not None:
+    if isinstance(support, RangeSupport):
+        q = replace(q, support=support)
+    elif support is not None:
         noise = float(np.sqrt(np.mean(loop.system().td_errors(loop.iterate.values) ** 2)))
         q = replace(q, support=replace(support, margin=_LEAD * noise / (1 - q.gap)))
+    progress.choices = loop.choices
     progress.latest, progress.chosen = loop.iterate, replace(loop.iterate, q=q)

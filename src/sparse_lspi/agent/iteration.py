@@ -8,25 +8,24 @@ from functools import partial
 
 import numpy as np
 
+from sparse_lspi.agent.defaults import choose_iteration
 from sparse_lspi.agent.planning import MOST_GAMMA, planned
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
-from sparse_lspi.agent.targets import Targets, value_bounds
+from sparse_lspi.agent.targets import Targets
 from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.overlap import PenaltyShares
-from sparse_lspi.bellman.projection import Projection
+from sparse_lspi.bellman.projection import Projection, Rule
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.bellman.variables import Variables
+from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
-from sparse_lspi.features.layout import Layout
+from sparse_lspi.features.layout import Layout, is_one_hot
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.threads import threads_for
 
-DAMPING = 0.2
-GAP = 0.85
-_FEATURES_FOR_GAP = (20, 80)
 _SETTLED = 1e-6
 _SETTLED_UNDER_GAP = 1e-3  # Margins go on widening long after they have fixed the policy.
 
@@ -57,7 +56,10 @@ class Iterate:
 
 
 class PolicyIteration:
-    """Evaluates and improves a policy on a batch that may grow."""
+    """Evaluates and improves a policy on a batch that may grow.
+
+    It begins from the weights that came with the features, if any, or else from `previous`.
+    """
 
     def __init__(
         self,
@@ -69,74 +71,77 @@ class PolicyIteration:
     ) -> None:
         self.layout, self.iterate, self.history = layout, previous, history
         self._actions, self._evaluator = problem.actions, problem.evaluator
-        self._settings, self._gamma = settings, gamma = problem.iteration, problem.gamma
+        self.is_table = all(is_one_hot(layout, batch) for batch in batches)
+        bootstraps = problem.gamma > 0 and not all(batch.terminated.all() for batch in batches)
+        self.choices = choose_iteration(problem.iteration, layout, self.is_table, bootstraps)
+        self._settings = settings = self.choices.iteration
+        self._gap, self._damping = settings.gap or 0.0, settings.damping or 0.0
+        self._plans = self.is_table and settings.clip
+        self._gamma = min(problem.gamma, MOST_GAMMA) if self._plans else problem.gamma
         n = sum(map(len, batches))
-        self.projection = Projection(layout, batches[-1], n, settings.ridge)
+        self.projection = Projection(layout, batches[-1], n, settings.ridge, self.is_table)
         for batch in batches:
             self.append(batch)
         self._shares = PenaltyShares(self.projection)
-        # A table has no approximation error for the stabilisers to contain.
-        exact = self.projection.one_hot
-        self._gap = _or(settings.gap, 0.0 if exact else _usual_gap(layout, gamma, batches))
-        self._damping = _or(settings.damping, 0.0 if exact else DAMPING)
-        self._plans = exact and settings.clip
-        if self._plans:
-            self._gamma = min(gamma, MOST_GAMMA)
 
     def append(self, batch: Transitions) -> None:
         with threads_for(self.projection.size):
-            self.projection.append(batch, self._actions.indices(batch.actions))
+            self.projection.append(batch, self._actions.choices(batch.actions))
 
     def run(self, iterations: int) -> str:
         """Iterate at most this many times, and say why it stopped."""
         with threads_for(self.projection.size):
             return self._iterate(iterations)
 
+    def system(self) -> BellmanSystem:
+        """Move the projection to the next iteration's policy, and give the system unsolved."""
+        targets = self._targets(self._q, self._damping)
+        self.projection.follow(targets)
+        return self._system(self.projection.equations(targets.discount))[0]
+
+    def solve(self, rule: Rule, discount: float) -> Iterate:
+        """Hand the evaluator the system of any policy."""
+        with threads_for(self.projection.size):
+            started, changed = time.perf_counter(), self.projection.follow(rule)
+            return self._solve(self.projection.equations(discount), changed, started)
+
     def _iterate(self, iterations: int) -> str:
         seen: list[tuple[int, Vector]] = []
         remembers = bool(self._damping or self._gap)
-        q = self._q
-        if self._plans:
-            q = planned(self.projection, q, self._gamma)
+        q = planned(self.projection, self._q, self._gamma) if self._plans else self._q
         for _ in range(iterations):
             started = time.perf_counter()
-            # Damping only slows the values down once the policy has stopped moving.
+            # One-step damping only slows the values down once the policy has stopped moving.
             still = len(seen) > 1 and seen[-1][0] == seen[-2][0] and self._gamma < 1
-            targets = self._targets(q, 0.0 if still else self._damping)
-            equations, changed = self.projection.equations(targets, targets.discount)
-            policy = self._fingerprint()
+            targets = self._targets(
+                q, 0.0 if still and not self._settings.multistep else self._damping
+            )
+            changed, policy = self.projection.follow(targets), self._fingerprint()
             if not remembers and (reason := _repeated([p == policy for p, _ in seen])):
                 return reason
-            q = self._solve(equations, changed, started).q
-            weights = q.weights
-            limit = (_SETTLED_UNDER_GAP if self._gap else _SETTLED) * np.abs(weights).max()
-            same = [p == policy and np.abs(w - weights).max() <= limit for p, w in seen]
+            q = self._solve(self.projection.equations(targets.discount), changed, started).q
+            limit = (_SETTLED_UNDER_GAP if self._gap else _SETTLED) * np.abs(q.weights).max()
+            same = [p == policy and np.abs(w - q.weights).max() <= limit for p, w in seen]
             if reason := _repeated(same):
                 return reason
-            seen.append((policy, weights))
+            seen.append((policy, q.weights))
         return "iteration limit"
-
-    def system(self) -> BellmanSystem:
-        """The system that the next iteration would solve."""
-        targets = self._targets(self._q, self._damping)
-        return self._system(self.projection.equations(targets, targets.discount)[0])[0]
-
-    def solve(self, equations: Equations) -> Iterate:
-        """Hand any policy's equations on this projection to the evaluator."""
-        with threads_for(self.projection.size):
-            return self._solve(equations, 0, time.perf_counter())
 
     @property
     def _q(self) -> QFunction | None:
-        return None if self.iterate is None else self.iterate.q
+        q, start = self.iterate.q if self.iterate else None, self.layout.features.start
+        if start is None or (q is not None and q.layout is self.layout):
+            return q
+        return QFunction(self.layout, start, self._gap)
 
     def _targets(self, previous: QFunction | None, damping: float) -> Targets:
-        low, high = -np.inf, np.inf
+        low, high, segments = -np.inf, np.inf, self.projection.segments
         if self._settings.clip:
-            low, high = value_bounds((s.batch for s in self.projection.segments), self._gamma)
-            if previous is not None and previous.layout is self.layout and self.projection.one_hot:
+            low, high = value_bounds((s.batch for s in segments), self._gamma)
+            if previous is not None and previous.layout is self.layout and self.is_table:
                 low = max(low, min(high, previous.weights[self._seen()].min()))
-        return Targets(previous, self._gamma, damping, self._gap, (low, high))
+        targets = Targets(previous, self._gamma, damping, self._gap, (low, high))
+        return targets.multistep(segments) if self._settings.multistep else targets
 
     def _system(self, equations: Equations) -> tuple[BellmanSystem, Variables]:
         if self._settings.standardise:
@@ -182,7 +187,7 @@ class PolicyIteration:
     def _distrust_unseen(self, weights: Vector) -> tuple[Vector, Array | None]:
         """Rank what has no data below everything that has: a weight of 0 may look like the best."""
         seen = self._seen()
-        if self.projection.one_hot:
+        if self.is_table:
             known = weights[seen]
             margin = 1e-3 * (np.abs(known).max() or 1.0)
             return np.where(seen, weights, known.min() - margin), None
@@ -194,17 +199,6 @@ class PolicyIteration:
 
     def _fingerprint(self) -> int:
         return hash(tuple(zlib.crc32(segment.follow.data) for segment in self.projection.segments))
-
-
-def _usual_gap(layout: Layout, gamma: float, batches: Sequence[Transitions]) -> float:
-    """The gap puts a kink in the targets, and multiplies the error of a basis too small for it."""
-    if layout.blocks == 1 or not gamma or all(batch.terminated.all() for batch in batches):
-        return 0.0
-    return float(np.interp(layout.features.size, _FEATURES_FOR_GAP, (0.0, GAP)))
-
-
-def _or(value: float | None, default: float) -> float:
-    return default if value is None else value
 
 
 def _fitting(start: Vector | None, size: int) -> Vector | None:

@@ -3,16 +3,18 @@
 import copy
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
+from sparse_lspi.agent.defaults import Choices, choose_steps, offers_bulk
 from sparse_lspi.agent.fitting import fit_batch
 from sparse_lspi.agent.importance import input_importance
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
-from sparse_lspi.agent.online.exploring import rewards_say_nothing
 from sparse_lspi.agent.online.learner import Learner
+from sparse_lspi.agent.online.novelty import rewards_say_nothing
 from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
@@ -22,7 +24,7 @@ from sparse_lspi.agent.states import States
 from sparse_lspi.agent.storage import Stored, read_agent, write_agent
 from sparse_lspi.agent.typical import is_simulator, kept_states, stand_in_states
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.environments import AnyEnv, EnvSource, describe_env, needs_import
 from sparse_lspi.data.interface import open_env, spaces_of
 from sparse_lspi.data.normalising import restore_statistics, statistics_of
@@ -37,7 +39,6 @@ from sparse_lspi.storage.archive import PathLike
 from sparse_lspi.storage.trees import Missing, find_missing
 
 GAMMA = 0.99
-STEPS, BULK_STEPS = 30_000, 500_000
 
 
 class LSPI:
@@ -148,12 +149,12 @@ class LSPI:
         steps = self.default_steps if steps is None else as_count(steps, "steps")
         self._progress.stop_reason = "interrupted"
         self.adopt(self.env)
-        learner = Learner(self.problem, self.env, self._progress)
-        for record in learner.rounds(steps):
-            self._statistics = statistics_of(self.env)
-            if callback is not None and callback(self, record) in (False,):
-                self._progress.stop_reason = "callback"
-                break
+        with closing(Learner(self.problem, self.env, self._progress, steps).rounds()) as rounds:
+            for record in rounds:
+                self._statistics = statistics_of(self.env)
+                if callback is not None and callback(self, record) in (False,):
+                    self._progress.stop_reason = "callback"
+                    break
         if self._progress.lacks_its_data:
             warnings.warn(
                 f"the policy is unchanged: it was saved without its {self.history[-1].samples:,} "
@@ -181,14 +182,24 @@ class LSPI:
         if masks is None and coordinates.mask_columns is not None:
             masks = x[:, coordinates.mask_columns]
         legal = None if masks is None else actions.require_legal(actions.masks(masks))
-        return self._policy.act_many(x, legal) if len(x) else actions.table[:0]
+        if not len(x):
+            return actions.actions(actions.draw_many(self.problem.rng(), 0))
+        return self._policy.act_many(x, legal)
 
-    def q_values(self, observation: Any, mask: Any = None) -> Array:
-        """Each action's estimated discounted return. Give `mask` where some are illegal."""
-        coordinates, actions = self.problem.coordinates, self.actions
+    def q_values(self, observation: Any, mask: Any = None, actions: Any = None) -> Array:
+        """The estimated discounted return of each action, or of each of the `actions` given.
+
+        Give `mask` where some are illegal. By default a `Box` has three points a dimension.
+        """
+        coordinates, own, q = self.problem.coordinates, self.actions, self._chosen.q
         mask = coordinates.mask_in(observation) if mask is None else mask
-        legal = None if mask is None else actions.require_legal(actions.mask(mask))[None]
-        return np.asarray(self._chosen.q.q_values(coordinates.flatten(observation)[None], legal)[0])
+        legal = None if mask is None else own.require_legal(own.mask(mask))[None]
+        x = coordinates.flatten(observation)[None]
+        if isinstance(own, Actions):
+            values: Array = q.q_values(x, legal)[0]
+            return values if actions is None else values[own.choices(np.asarray(actions))]
+        asked = Actions(own.space).table if actions is None else np.asarray(actions)
+        return q.q_values_of(x, legal, own.choices(asked))
 
     def predict(
         self,
@@ -270,10 +281,16 @@ class LSPI:
 
     @property
     def default_steps(self) -> int:
-        return BULK_STEPS if hasattr(self.env, "bulk") else STEPS
+        """The budget of `learn` where none is given."""
+        return choose_steps(self.problem.coordinates, self.actions, offers_bulk(self.env))
 
     @property
-    def actions(self) -> Actions:
+    def choices(self) -> Choices | None:
+        """What the agent chose for the settings left to it; None until it has solved."""
+        return self._progress.choices
+
+    @property
+    def actions(self) -> AnyActions:
         return self.problem.actions
 
     @property
@@ -308,8 +325,12 @@ class LSPI:
 
     @property
     def batch(self) -> Transitions | None:
-        """The transitions that the agent holds."""
-        return Transitions.concatenate(self._progress.batches) if self._progress.batches else None
+        """The transitions that the agent holds. Where its own play was cut, they are truncated."""
+        if not self._progress.batches:
+            return None
+        batch = Transitions.concatenate(self._progress.batches)
+        cut = (batch.following < 0) & ~batch.terminated
+        return batch.with_arrays(truncated=cut) if self.rounds else batch
 
     @property
     def _chosen(self) -> Iterate:

@@ -72,7 +72,7 @@ class TableModel:
         With `most`, an untried action is worth that much, and no state more. Without, it is never
         taken, and a state with no other is worth as little as the worst entry.
         """
-        gamma, identity = min(gamma, MOST_GAMMA), sparse.eye_array(self.choices.shape[1])
+        gamma, identity = min(float(gamma), MOST_GAMMA), sparse.eye_array(self.choices.shape[1])
         scores, values = self._scores(q, most)
         for iteration in range(1, _MOST_ITERATIONS + 1):
             for _ in range(_SWEEPS * iteration**2):

@@ -1,5 +1,6 @@
 """The greedy policy of a linear Q-function."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -7,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.agent.fingerprint import Fingerprint
-from sparse_lspi.agent.support import Support
-from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.masks import require_legal
+from sparse_lspi.agent.support import RangeSupport, Support
+from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.data.transitions import require_finite
-from sparse_lspi.features.layout import Layout
+from sparse_lspi.features.action_code import ActionCode
+from sparse_lspi.features.layout import Coded, Layout
 from sparse_lspi.solvers.operators import Vector
 
 _WHOLE = int, np.integer
@@ -33,7 +34,7 @@ class QFunction:
     weights: Vector
     gap: float = 0.0
     tried: Array | None = None
-    support: Support | None = None
+    support: Support | RangeSupport | None = None
     bounds: tuple[float, float] = (-np.inf, np.inf)
     trained_on: Fingerprint | None = None
 
@@ -53,28 +54,66 @@ class QFunction:
             values = np.where(allowed, values, np.minimum(values, cap))
         return np.asarray(values)
 
+    def q_values_of(self, x: Array, legal: Array | None, choices: Array) -> Vector:
+        """For one flat observation, the values of some factored choices."""
+        scores = self.scores(x)
+        best, own = self.at(scores, self.best(scores, legal)), self.at(scores, choices)
+        return np.asarray(np.clip(own + self.gap * (best - own), *self.bounds))
+
     def supported(self, x: Array, scores: Array, legal: Array | None) -> Array | None:
-        """The legal actions that the log supports."""
+        """The legal actions that the log supports; for a `Box`, their range."""
+        if isinstance(self.support, RangeSupport):
+            return self.support.positions(x)
         return legal if self.support is None else self.support.portable(x, legal, scores)
 
     def restrict(self, scores: Array, legal: Array | None) -> Array:
-        """The scores, with −∞ for the actions that may not be chosen."""
-        if self.tried is not None:
-            known = self.tried if legal is None else legal & self.tried
-            legal = known if legal is None else np.where(known.any(1, keepdims=True), known, legal)
-        return scores if legal is None else np.where(legal, scores, -np.inf)
+        """The scores of listed actions, with −∞ for those that may not be chosen."""
+        return scores if self.code else restrict(scores, legal, self.tried)
+
+    def best(self, scores: Array, legal: Array | None) -> Array:
+        """The greedy choices, for scores that have been restricted."""
+        return self.code.best(scores, legal) if self.code else np.asarray(scores.argmax(axis=1))
+
+    def at(self, scores: Array, choices: Array) -> Vector:
+        """The score of one choice a row."""
+        if self.code:
+            return self.code.value(scores, choices)
+        return np.asarray(scores[np.arange(len(scores)), choices])
+
+    def choose(self, x: Array, legal: Array | None) -> Array:
+        """The greedy choices for flat observations, within the masks and the log's support."""
+        scores = self.scores(x, legal)
+        if not math.isfinite(scores.sum()):
+            row = x[np.isfinite(scores).all(axis=1).argmin()]
+            raise ValueError(f"the features of the observation {row} are not finite")
+        allowed = self.supported(x, scores, legal)
+        return self.best(self.restrict(scores, allowed), allowed)
+
+    @cached_property
+    def code(self) -> ActionCode | None:
+        """For factored actions, whose scores are a state's outputs for this code."""
+        layout = self.layout
+        return layout.features.code if isinstance(layout, Coded) and not layout.n_actions else None
 
     @cached_property
     def _arranged(self) -> Array:
         return self.layout.arrange(self.weights)
 
 
+def restrict(scores: Array, legal: Array | None, tried: Array | None) -> Array:
+    """−∞ for the illegal actions, and for those not `tried` where a tried one is legal."""
+    if tried is not None:
+        known = tried if legal is None else legal & tried
+        legal = known if legal is None else np.where(known.any(1, keepdims=True), known, legal)
+    return scores if legal is None else np.where(legal, scores, -np.inf)
+
+
 @dataclass(frozen=True, eq=False)
 class GreedyPolicy:
     q: QFunction
     coordinates: Coordinates
-    actions: Actions
-    _choices: dict[tuple[Any, bytes | None], int] = field(default_factory=dict, repr=False)
+    actions: AnyActions
+    _choices: dict[tuple[Any, bytes | None], Any] = field(default_factory=dict, repr=False)
     """What was chosen in numbered states, which recur, by state and mask."""
 
     def act(self, observation: Any, mask: Any = None) -> Any:
@@ -89,16 +128,8 @@ class GreedyPolicy:
     def act_many(self, observations: Array, masks: Array | None) -> Array:
         x = observations.reshape(len(observations), -1)
         require_finite(x, "the observations")
-        scores = self.q.scores(x, masks)
-        best = self.q.restrict(scores, self.q.supported(x, scores, masks)).argmax(axis=1)
-        return self.actions.actions(best)
+        return self.actions.actions(self.q.choose(x, masks))
 
-    def _choose(self, observation: Any, legal: Array | None) -> int:
-        x = self.coordinates.flatten(observation)[None]
-        legal = None if legal is None else require_legal(legal)[None]
-        scores = self.q.scores(x, legal)
-        scores = self.q.restrict(scores, self.q.supported(x, scores, legal))
-        best = int(scores.argmax())
-        if not abs(scores.item(best)) < np.inf:  # argmax stops at a NaN.
-            raise ValueError(f"the features of the observation {observation} are not finite")
-        return best
+    def _choose(self, observation: Any, legal: Array | None) -> Any:
+        legal = None if legal is None else self.actions.require_legal(legal)[None]
+        return self.q.choose(self.coordinates.flatten(observation)[None], legal)[0]

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from sparse_lspi.agent.defaults import choose_actions
 from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.bellman.system import require_discount
-from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.logs import read_batch
 from sparse_lspi.data.spaces import Array, Coordinates, Space
 from sparse_lspi.data.transitions import Transitions
@@ -20,7 +21,8 @@ from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import as_basis
 from sparse_lspi.features.identity import Identity
-from sparse_lspi.features.layout import Layout, layout_for
+from sparse_lspi.features.layout import Layout, basis_of, layout_for
+from sparse_lspi.features.learned import Units
 from sparse_lspi.limits import as_count
 from sparse_lspi.solvers.threads import one_thread
 
@@ -47,10 +49,10 @@ class Problem:
             raise TypeError(f"iteration must be an Iteration, not {self.iteration!r}")
         if not isinstance(self.schedule, Schedule | None):
             raise TypeError(f"schedule must be a Schedule, not {self.schedule!r}")
-        if self.coordinates.action_rows not in (0, self.actions.size):
+        if self.coordinates.action_rows not in (0, self.actions.mask_size):
             raise ValueError(
                 f"the observation has {self.coordinates.action_rows} rows, one per action, "
-                f"but there are {self.actions.size} actions"
+                f"but there are {self.actions.mask_size} actions"
             )
 
     @classmethod
@@ -84,8 +86,10 @@ class Problem:
         return Coordinates.of(self.observation_space)
 
     @cached_property
-    def actions(self) -> Actions:
-        return Actions(self.action_space, self.action_grid)
+    def actions(self) -> AnyActions:
+        if self.coordinates.action_rows:
+            return Actions(self.action_space, self.action_grid)
+        return choose_actions(self.action_space, self.action_grid, self.features)
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """An independent stream for each purpose, so that resuming needs no generator's state."""
@@ -104,11 +108,24 @@ class Problem:
         """The batch with its masks read as live ones are. Refuses one from other spaces."""
         return read_batch(batch, self.coordinates, self.actions)
 
-    check = read
+    def place_features(
+        self,
+        batches: Sequence[Transitions],
+        to_come: int = 0,
+        previous: Layout | None = None,
+        fresh: int = 0,
+    ) -> Layout:
+        """Fit the basis to these transitions, which `to_come` more will join.
 
-    def place_features(self, batches: Sequence[Transitions], to_come: int = 0) -> Layout:
-        """Fit the basis to a sample of these transitions, which `to_come` more will join."""
-        rng, total = self.rng(0), sum(map(len, batches))
+        The last `fresh` of them have come since the `previous` features were fitted.
+        """
+        every, total, before = (
+            batches,
+            sum(map(len, batches)),
+            basis_of(previous) if previous else None,
+        )
+        # Placed features keep their random draws, and so their places. Training needs new ones.
+        rng = self.rng(0, 3, total, fresh) if isinstance(before, Units) else self.rng(0)
         most = min(_SAMPLE_ROWS, max(1000, _SAMPLE_NUMBERS // self.coordinates.width))
         share = (1 if isinstance(self.features, Identity) else most) / total  # It places nothing.
         if share < 1:
@@ -118,7 +135,16 @@ class Problem:
             ]
         batch = Transitions.concatenate(batches)
         sample = Sample(
-            self.coordinates, self._rows(batch, rng), rng, self.actions, batch, total + to_come
+            self.coordinates,
+            self._rows(batch, rng),
+            rng,
+            self.actions,
+            batch,
+            total + to_come,
+            every,
+            self.gamma,
+            before,
+            fresh,
         )
         with one_thread():
             features = self.features.fit(sample)
@@ -127,17 +153,17 @@ class Problem:
                 f"{type(self.features).__name__}.fit must return a FeatureMap, "
                 f"not {type(features).__name__}"
             )
-        return layout_for(features, self.coordinates, self.actions.size)
+        return layout_for(features, self.coordinates, self.actions)
 
     def _rows(self, batch: Transitions, rng: np.random.Generator) -> Array:
         x = batch.observations.reshape(len(batch), -1)
         if not self.coordinates.action_rows:
             return np.asarray(x, dtype=float)
         # The rows taken, and as many others: the policy will have to judge both kinds.
-        rows, every = x.reshape(len(x), self.actions.size, -1), np.arange(len(x))
+        rows, every = x.reshape(len(x), self.coordinates.action_rows, -1), np.arange(len(x))
         chances = rng.random(rows.shape[:2]) + (
             0 if batch.action_masks is None else batch.action_masks
         )
         return np.vstack(
-            [rows[every, self.actions.indices(batch.actions)], rows[every, chances.argmax(1)]]
+            [rows[every, self.actions.choices(batch.actions)], rows[every, chances.argmax(1)]]
         )

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 
+from sparse_lspi.agent.defaults import Choices
 from sparse_lspi.agent.iteration import Iterate, Solve
 from sparse_lspi.agent.online.selecting import Trial
 from sparse_lspi.agent.states import States
@@ -11,14 +12,22 @@ from sparse_lspi.data.transitions import Transitions
 
 @dataclass(frozen=True)
 class Round:
-    """Totals after one round. `mean_return` is over the episodes that ended in it, or NaN."""
+    """The record of one round of `learn`.
+
+    Attributes:
+        greedy_return: The mean return of the policy that the agent now acts with, when it was
+            checked without exploration. NaN if it has not been.
+        mean_return: That of the round's exploring episodes, which is lower. NaN if none ended.
+        active_features: The policy's nonzero weights.
+        steps, episodes, seconds: Totals so far.
+    """
 
     steps: int
     episodes: int
+    greedy_return: float = field(default=math.nan, kw_only=True)
     mean_return: float
     active_features: int
     seconds: float
-    greedy_return: float = math.nan
 
 
 @dataclass
@@ -28,7 +37,16 @@ class Progress:
     chosen: Iterate | None = None
     """What the agent acts with."""
     latest: Iterate | None = None
-    """Where iteration goes on from."""
+    """The last solve, from which iteration goes on."""
+    average: Iterate | None = None
+    """The running average of the solves, which explores and is checked."""
+    curious: Iterate | None = None
+    """What explores instead while the rewards say nothing."""
+    placed_at: int = 0
+    """The steps taken when the features were last placed."""
+    fresh: int = 0
+    """How many of the transitions have come since the last solve."""
+    choices: Choices | None = None
     trials: list[Trial] = field(default_factory=list)
     batches: list[Transitions] = field(default_factory=list)
     history: list[Solve] = field(default_factory=list)
@@ -39,6 +57,11 @@ class Progress:
     """A sample that explains the policy once the batches are gone."""
     logged: bool = False
     """Whether the batches began as a log, whose rows that sample must not give away."""
+
+    @property
+    def played(self) -> Iterate | None:
+        """After `fit` or `save` there is no average yet."""
+        return self.average or self.latest or self.chosen
 
     @property
     def held(self) -> int:
@@ -54,18 +77,12 @@ class Progress:
         return saved and 2 * self.held < self.history[-1].samples
 
     def for_acting(self) -> "Progress":
-        return replace(self, latest=None, trials=[], batches=[])
+        return replace(
+            self, latest=None, average=None, curious=None, trials=[], batches=[], fresh=0
+        )
 
-    def cut_episode(self) -> None:
-        """Mark the episode under way as truncated: the next transition will begin another."""
-        if self.batches and not (last := self.batches[-1]).terminated[-1]:
-            flags = last.truncated.copy()
-            flags[-1] = True
-            self.batches[-1] = replace(last, truncated=flags)
-
-    def forget_beyond(self, window: int | None) -> int:
-        """Drop the oldest batches that the window does without, and count their transitions."""
-        dropped = 0
-        while window and self.held - len(self.batches[0]) >= window:
-            dropped += len(self.batches.pop(0))
-        return dropped
+    def forget_beyond(self, window: int | None) -> None:
+        """Drop the oldest batches that the window does without."""
+        while window and self.batches and self.held - len(self.batches[0]) >= window:
+            self.batches.pop(0)
+        self.fresh = min(self.fresh, self.held)

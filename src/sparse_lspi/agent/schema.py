@@ -7,6 +7,7 @@ freely. Spaces are in `storage/spaces.py`, and transitions in `data/datasets.py`
 import sparse_lspi.data.datasets  # noqa: F401  Registers transitions.
 from sparse_lspi import evaluators
 from sparse_lspi.agent import support
+from sparse_lspi.agent.defaults import Choices
 from sparse_lspi.agent.fingerprint import Fingerprint
 from sparse_lspi.agent.iteration import Iterate, Solve
 from sparse_lspi.agent.online.selecting import Trial
@@ -17,6 +18,7 @@ from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.agent.states import States
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.features import (
+    action_code,
     automatic,
     bumps,
     concatenate,
@@ -24,9 +26,13 @@ from sparse_lspi.features import (
     dictionary,
     fourier,
     function,
+    grid,
     identity,
+    inputs,
     layout,
+    learned,
     polynomial,
+    products,
     random_units,
     rbf,
     scaling,
@@ -43,24 +49,28 @@ register(
     "features evaluator observation_space action_space action_grid gamma iteration schedule seed",
     keeps_missing=True,
 )
-register("iteration", Iteration, "damping gap clip standardise ridge max_iterations")
+register("iteration", Iteration, "damping gap clip standardise ridge max_iterations multistep")
 register(
     "schedule",
     Schedule,
-    "first_round growth largest_round window iterations exploration averaging checking refit lanes",
+    "first_round growth largest_round window iterations exploration averaging checking refit lanes "
+    "selecting",
 )
 
 # What has been learned.
 register(
     "progress",
     Progress,
-    "chosen latest trials batches history rounds steps stop_reason states logged",
+    "chosen latest average curious placed_at fresh choices "
+    "trials batches history rounds steps stop_reason states logged",
 )
 register("states", States, "observations masks")
 register("iterate", Iterate, "q values features actions spreads")
 register("q-function", QFunction, "layout weights gap tried support bounds trained_on")
 register("per-action", layout.PerAction, "features n_actions")
 register("shared-weights", layout.SharedWeights, "features n_actions")
+register("coded", layout.Coded, "features n_actions")
+register("choices", Choices, "basis factored iteration bulk schedule")
 register("trial", Trial, "iterate steps returns paired")
 register("round", Round, "steps episodes mean_return active_features seconds greedy_return")
 register(
@@ -86,6 +96,13 @@ register("fourier", fourier.Fourier, "order interactions columns bounds")
 register("fourier-map", fourier.Cosines, "cube frequencies")
 register("identity", identity.Identity)
 register("identity-map", identity.Columns, "labels")
+register("learned", learned.Learned, "units layers updates trace")
+register("learned-map", learned.Units, "inputs layers gap trace scaled_on")
+register("inputs", inputs.Inputs, "numbers scaling categories codes grids")
+register("grid", grid.Grid, "columns codes places cells objects")
+register("action-code", action_code.ActionCode, "levels")
+register("all-products", products.AllProducts, "state code")
+register("unit-products", products.UnitProducts, "state code")
 register("polynomial", polynomial.Polynomial, "degree columns bounds")
 register("polynomial-map", polynomial.Monomials, "cube degree")
 register(

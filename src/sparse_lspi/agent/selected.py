@@ -7,7 +7,7 @@ import numpy as np
 
 from sparse_lspi.agent.iteration import Iterate
 from sparse_lspi.bellman.variables import EVERY_ACTION
-from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.actions import Actions, AnyActions
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class SelectedFeature:
     importance: float
 
 
-def selected_features(iterate: Iterate, actions: Actions) -> list[SelectedFeature]:
+def selected_features(iterate: Iterate, actions: AnyActions) -> list[SelectedFeature]:
     names = iterate.q.layout.features.names
     importance = np.abs(iterate.values) * iterate.spreads
     kept = np.flatnonzero(iterate.values)
@@ -32,7 +32,7 @@ def selected_features(iterate: Iterate, actions: Actions) -> list[SelectedFeatur
         SelectedFeature(
             names[iterate.features[j]],
             None
-            if iterate.actions[j] == EVERY_ACTION
+            if iterate.actions[j] == EVERY_ACTION or not isinstance(actions, Actions)
             else actions.table[iterate.actions[j]].tolist(),
             float(iterate.values[j]),
             float(importance[j]),

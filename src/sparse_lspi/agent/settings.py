@@ -19,17 +19,22 @@ def _make_counts(settings: object, *names: str) -> None:
 
 @dataclass(frozen=True)
 class Iteration:
-    """The policy-iteration loop. None leaves a setting to the agent.
+    """The policy-iteration loop. None leaves a setting to the agent; see `agent.choices`.
 
-    damping: the share of the next state's value that is taken from the previous iterate
-        (λ-policy iteration; Thiery & Scherrer 2010). 1 gives fitted Q-iteration.
-    gap: widens the margin between actions by 1/(1 − gap) (advantage learning).
-    clip: never bootstraps from a value that the rewards seen cannot produce, and never prefers an
-        action for which there are no data.
-    standardise: gives the evaluator standardised variables, with the intercept unpenalised and
-        what the actions share split from how they differ.
-    ridge: regularises the projection, relative to each feature's variance.
-    max_iterations: the most solves in one `fit`.
+    Args:
+        damping: The share d of the next state's value that is taken from the previous iterate
+            (λ-policy iteration; Thiery & Scherrer 2010). 1 gives fitted Q-iteration.
+        gap: Widens the margin between actions by 1/(1 − gap) (advantage learning).
+        clip: Never bootstraps from a value that the rewards seen cannot produce, and never prefers
+            an action for which there are no data.
+        standardise: Gives the evaluator standardised variables, with the intercept unpenalised and
+            what the actions share split from how they differ.
+        ridge: Regularises the projection, relative to each feature's variance.
+        max_iterations: The most solves in one `fit`.
+        multistep: Takes the damped share from the rest of the episode, as a λ-return with λ = d.
+
+    >>> Iteration(damping=0.5, multistep=True).gap is None
+    True
     """
 
     damping: float | None = None
@@ -38,6 +43,7 @@ class Iteration:
     standardise: bool = True
     ridge: float | None = None
     max_iterations: int = 100
+    multistep: bool | None = None
 
     def __post_init__(self) -> None:
         if self.damping is not None and not 0 <= self.damping <= 1:
@@ -50,45 +56,51 @@ class Iteration:
     @classmethod
     def textbook(cls, max_iterations: int = 20) -> "Iteration":
         """Lagoudakis & Parr's loop, on the features exactly as given."""
-        return cls(0.0, 0.0, False, False, 0.0, max_iterations)
+        return cls(0.0, 0.0, False, False, 0.0, max_iterations, False)
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How `learn` alternates between collecting and iterating.
+    """How `learn` alternates between collecting and iterating. None leaves a setting to the agent.
 
-    first_round: steps of random play before the first fit, and the least in any later round.
-    growth: each round adds this share of the steps taken so far,
-    largest_round: but no more than this.
-    window: keeps only the rounds that hold the latest `window` transitions.
-    iterations: policy iterations after each round.
-    exploration: the share of steps that take a random action.
-    averaging: the weights played are a running average that keeps this share from round to round.
-    checking: the share of the steps spent on playing each new policy greedily, so that the agent
-        can keep the best of the recent ones.
-    refit: whether the basis is placed anew each time the steps double.
-    lanes: how many episodes run at once, where the environment offers bulk play.
+    Args:
+        first_round: Steps of random play before the first fit, and the least in any later round.
+        growth: Each round adds this share of the steps taken so far.
+        largest_round: The most steps in a round.
+        window: Keeps only the rounds that hold this many of the latest transitions.
+        iterations: Policy iterations after each round.
+        exploration: The share of steps that take a random action; for a factored `Box` action, the
+            standard deviation of the noise, as a share of the range.
+        averaging: The weights played are a running average that keeps this share each round.
+        checking: The share of the steps spent on playing new policies greedily, to measure them.
+        refit: Whether the basis is placed anew each time the steps double, or learned each round.
+        lanes: How many episodes run at once, where the environment offers bulk play.
+        selecting: Whether to act with the best of the recently checked policies, or the latest.
+
+    >>> Schedule(first_round=1000, growth=0.1).round_size(50_000)
+    5000
     """
 
     first_round: int = 500
-    growth: float = 0.15
+    growth: float | None = None
     largest_round: int | None = None
     window: int | None = None
-    iterations: int = 4
-    exploration: float = 0.3
+    iterations: int | None = None
+    exploration: float | None = None
     averaging: float = 0.0
-    checking: float = 0.15
+    checking: float | None = None
     refit: bool = True
     lanes: int = 256
+    selecting: bool | None = None
 
     def __post_init__(self) -> None:
         _make_counts(self, "first_round", "largest_round", "window", "iterations", "lanes")
         _require_share(averaging=self.averaging, checking=self.checking)
-        if not (0 <= self.exploration <= 1 and 0 <= self.growth < float("inf")):
+        if not (0 <= (self.exploration or 0) <= 1 and 0 <= (self.growth or 0) < float("inf")):
             raise ValueError("exploration must lie between 0 and 1, and growth must be 0 or more")
 
     def round_size(self, steps_taken: int) -> int:
-        size = max(self.first_round, int(self.growth * steps_taken))
+        size = max(self.first_round, int((self.growth or 0) * steps_taken))
         return min(size, self.largest_round or size)
 
 

@@ -157,3 +157,7 @@ class RangeSupport:
             below=self.below,
             above=self.above,
         )
+
+    def positions(self, x: Array) -> Array:
+        """The range as `ActionCode.best` takes it: each component's least, then each's greatest."""
+        return np.asarray(np.clip(np.hstack(self.portable_range(x)), 0.0, 1.0))

@@ -2,18 +2,20 @@
 
 With damping d, gap α and previous values V, the system has discount γ(1 − d) and targets
 
-    r + γ·d·V(s′) + α·(Q(s, a) − V(s)).
+    r + γ·d·G(s′) + α·(Q(s, a) − V(s)),
 
-Where V(s′) is clipped, its bound takes the place of the whole bootstrap.
+where G(s′) is V(s′) or, for multi-step returns, the λ-return from s′ with λ = d. Either way M and
+its factor stay as they are. Where V(s′) is clipped, its bound takes the place of the bootstrap.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.bellman.segment import NOWHERE, Segment
+from sparse_lspi.bellman.segment import NOWHERE, Segment, has_action
+from sparse_lspi.data.returns import later_errors
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layout import Table
@@ -24,68 +26,83 @@ _TIE = 1e-10  # Relative. Without it, rounding makes tied actions swap for ever.
 
 @dataclass(frozen=True)
 class Targets:
-    """The projection's `Rule` for the greedy policy of `previous`, or of Q = 0 at the start."""
+    """The projection's `Rule` for the greedy policy of `previous`, or of Q = 0 at the start.
+
+    `later` holds G(s′) − V(s′) for each segment, where that is not 0.
+    """
 
     previous: QFunction | None
     gamma: float
     damping: float = 0.0
     gap: float = 0.0
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    later: dict[Segment, Vector] = field(default_factory=dict)
 
     @property
     def discount(self) -> float:
         return self.gamma * (1 - self.damping)
 
+    def multistep(self, segments: Sequence[Segment]) -> "Targets":
+        """The same with multi-step returns, which run on from one segment into the next."""
+        if self.previous is None or not self.damping:
+            return self
+        parts = []
+        for segment in segments:
+            here, there = segment.tables()
+            _, next_value, live = self._next(segment, there)
+            value, next_value = np.clip([self._here(segment, here)[0], next_value], *self.bounds)
+            parts.append([value, next_value * live])
+        batch = Transitions.concatenate([segment.batch for segment in segments])
+        values, next_values = np.hstack(parts)
+        later = later_errors(batch, values, next_values, self.gamma, self.damping)
+        ends = np.cumsum([len(segment) for segment in segments])[:-1]
+        return replace(self, later=dict(zip(segments, np.split(later, ends), strict=True)))
+
     def __call__(self, segment: Segment, here: Table, there: Table) -> tuple[Array, Vector]:
-        batch, rows = segment.batch, np.arange(len(segment))
-        scores = self._scores(segment, there, batch.next_observations, batch.next_action_masks)
-        follow = scores.argmax(axis=1)
-        value = scores[rows, follow]
+        follow, value, live = self._next(segment, there)
+        targets = segment.batch.rewards
+        if self.previous is not None:
+            bounded = np.clip(value, *self.bounds)
+            clipped = live & (np.abs(bounded - value) > _TIE * np.abs(value))
+            if self.damping or clipped.any():
+                damped = self.damping * (value + self.later.get(segment, 0.0))
+                targets = targets + self.gamma * np.where(clipped, bounded, damped)
+            if self.gap:
+                targets = targets + self.gap * self._here(segment, here)[1]
+            live &= ~clipped
+        follow[~live] = NOWHERE
+        return follow, targets
+
+    def _next(self, segment: Segment, there: Table) -> tuple[Array, Vector, Array]:
+        """Each next state's greedy action and value, and whether the episode goes on there."""
+        batch, q = segment.batch, self._q(segment)
+        legal = batch.next_action_masks
+        scores = q.restrict(self._scores(segment, there, batch.next_observations, legal), legal)
+        follow = q.best(scores, legal)
+        value = q.at(scores, follow)
         live = ~batch.terminated & (value > -np.inf)
         value = np.where(live, value, 0.0)
-        tied = scores[rows, segment.follow] >= value - _TIE * np.abs(value)
-        follow = np.where(tied & (segment.follow != NOWHERE), segment.follow, follow)
-        targets = batch.rewards
-        if self.previous is None:
-            return np.where(live, follow, NOWHERE), targets
+        if q.code is None:
+            tied = q.at(scores, segment.follow) >= value - _TIE * np.abs(value)
+            follow = np.where(tied & has_action(segment.follow), segment.follow, follow)
+        return follow, value, live
 
-        bounded = np.clip(value, *self.bounds)
-        clipped = live & (np.abs(bounded - value) > _TIE * np.abs(value))
-        if self.damping or clipped.any():
-            targets = targets + self.gamma * np.where(clipped, bounded, self.damping * value)
-        if self.gap:
-            legal = batch.action_masks
-            if legal is not None:  # An action that was taken counts as legal.
-                legal = legal | (np.arange(legal.shape[1]) == segment.actions[:, None])
-            scores = self._scores(segment, here, batch.observations, legal)
-            margin = scores[rows, segment.actions] - scores[rows, scores.argmax(axis=1)]
-            targets = targets + self.gap * np.where(margin > -np.inf, margin, 0.0)
-        return np.where(live & ~clipped, follow, NOWHERE), targets
+    def _here(self, segment: Segment, here: Table) -> tuple[Vector, Vector]:
+        """Each state's value, and how far the action taken scores below it."""
+        legal, q = segment.batch.action_masks, self._q(segment)
+        if legal is not None and q.code is None:  # An action that was taken counts as legal.
+            legal = legal | (np.arange(legal.shape[1]) == segment.actions[:, None])
+        scores = q.restrict(self._scores(segment, here, segment.batch.observations, legal), legal)
+        value = q.at(scores, q.best(scores, legal))
+        margin = np.minimum(q.at(scores, segment.actions) - value, 0.0)
+        return value, np.where(margin > -np.inf, margin, 0.0)
+
+    def _q(self, segment: Segment) -> QFunction:
+        layout = segment.layout
+        return self.previous or QFunction(layout, np.zeros(layout.blocks * layout.features.size))
 
     def _scores(self, segment: Segment, table: Table, x: Array, legal: Array | None) -> Array:
-        if self.previous is None:
-            zeros = np.zeros((len(segment), segment.layout.n_actions))
-            return zeros if legal is None else np.where(legal, zeros, -np.inf)
-        if self.previous.layout is segment.layout:
-            return self.previous.restrict(table.q_values(self.previous.weights, legal), legal)
-        return self.previous.restrict(self.previous.scores(x.reshape(len(x), -1), legal), legal)
-
-
-def value_bounds(batches: Iterable[Transitions], gamma: float) -> tuple[float, float]:
-    """The least and greatest discounted return that the rewards seen can add up to.
-
-    A return is a weighted mean of the last reward and of the others kept up for ever.
-    """
-    ends = []
-    for batch in batches:
-        for chosen, last in ((batch.terminated, True), (~batch.terminated, False)):
-            if chosen.any():
-                rewards = batch.rewards[chosen]
-                ends += [r if last else _for_ever(r, gamma) for r in (rewards.min(), rewards.max())]
-    low, high = float(min(ends)), float(max(ends))
-    # Undiscounted and unending, every return is infinite: no finite value is out of bounds.
-    return (-np.inf if low == np.inf else low), (np.inf if high == -np.inf else high)
-
-
-def _for_ever(reward: float, gamma: float) -> float:
-    return reward / (1 - gamma) if gamma < 1 else reward and float(np.copysign(np.inf, reward))
+        q = self._q(segment)
+        if q.layout is segment.layout:
+            return table.q_values(q.weights, legal)
+        return q.scores(x.reshape(len(x), -1), legal)

@@ -14,14 +14,14 @@ from scipy import sparse
 
 from sparse_lspi.bellman.equations import Equations, MomentEquations, Samples
 from sparse_lspi.bellman.moments import Moments, squared_totals
-from sparse_lspi.bellman.segment import NOWHERE, Segment
+from sparse_lspi.bellman.segment import NOWHERE, Segment, differ
 from sparse_lspi.bellman.sums import BlockSums, Side, SparseSums, Sums
 from sparse_lspi.bellman.variables import Variables
 from sparse_lspi.bellman.whiteners import whitener
 from sparse_lspi.bellman.wide import WideEquations, wide_whitener
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
-from sparse_lspi.features.layout import Layout, Table
+from sparse_lspi.features.layout import Coded, Layout, Table
 from sparse_lspi.limits import require_memory
 from sparse_lspi.solvers.operators import Matrix, Vector
 
@@ -45,20 +45,25 @@ class Projection:
 
     `example` is any part of the batch and `n_samples` the size it is expected to have: together
     they decide how the sums are held. `ridge` is relative to each feature's variance. If it is
-    None, it follows the number of weights per sample, and a table gets none.
+    None, it follows the number of weights per sample, and a table (`one_hot`) gets none.
     """
 
     def __init__(
-        self, layout: Layout, example: Transitions, n_samples: int, ridge: float | None = 0.0
+        self,
+        layout: Layout,
+        example: Transitions,
+        n_samples: int,
+        ridge: float | None = 0.0,
+        one_hot: bool = False,
     ) -> None:
         self.layout, self._ridge = layout, ridge
         self.size = layout.blocks * layout.features.size
         self.segments: list[Segment] = []
         head = example[:: max(1, len(example) // 16)]
         table = layout.table(head.observations)
-        rows = table.rows(slice(None), np.zeros(len(head), dtype=int))
-        self.sparse = bool(sparse.issparse(rows))
-        self.one_hot = self.sparse and bool((np.diff(rows.indptr) == 1).all())
+        parts = (len(layout.features.code.levels),) if isinstance(layout, Coded) else ()
+        rows = table.rows(slice(None), np.zeros((len(head), *parts), dtype=int))
+        self.sparse, self.one_hot = one_hot or bool(sparse.issparse(rows)), one_hot
         self._row_bytes = max(_bytes(table.matrix), _bytes(rows)) / len(head)
         self._step = max(1, int(SEGMENT_BYTES / self._row_bytes))
         computed = not self.sparse and not np.may_share_memory(table.matrix, head.observations)
@@ -67,7 +72,7 @@ class Projection:
             self._step = min(self._step, max(4096, 4 * self.size))
         self._new_sums = self._choose_sums(rows, n_samples)
         self._sums = self._new_sums() if self._new_sums else None
-        self._totals, self._squares, self._b = np.zeros((3, self.size))
+        self._totals, self._squares, self._b, self._shift = np.zeros((4, self.size))
         self._peaks = np.zeros(layout.features.size)
 
     @property
@@ -99,7 +104,7 @@ class Projection:
 
     def drop_oldest(self, count: int) -> None:
         """Forget the first `count` transitions, which must end where an appended batch ended."""
-        if count >= self.count and self._new_sums is not None:  # Quicker than subtracting.
+        if count >= self.count > 0 and self._new_sums is not None:  # Quicker than subtracting.
             self.segments.clear()
             self._sums = self._new_sums()
             self._totals, self._squares, self._b = np.zeros((3, self.size))
@@ -108,31 +113,35 @@ class Projection:
         while count > 0:
             segment = self.segments.pop(0)
             tables = segment.tables()
-            self._record(segment, *tables, np.full(len(segment), NOWHERE))
+            self._record(segment, *tables, np.full_like(segment.actions, NOWHERE))
             self._add(segment, tables[0], -1.0)
             count -= len(segment)
 
-    def equations(self, rule: Rule, discount: float) -> tuple[Equations, int]:
-        """The system of the policy that `rule` describes, and how many next actions changed."""
-        shift, changed = np.zeros(self.size), 0
+    def follow(self, rule: Rule) -> int:
+        """Move the sums to the policy that `rule` describes, and count the next actions changed."""
+        self._shift, changed = np.zeros(self.size), 0
         for segment in self.segments:
             here, there = segment.tables()
             follow, segment.targets = rule(segment, here, there)
-            changed += int(np.count_nonzero(follow != segment.follow))
+            changed += int(np.count_nonzero(differ(follow, segment.follow)))
             self._record(segment, here, there, follow)
             if segment.targets is not segment.batch.rewards:
                 extra = segment.targets - segment.batch.rewards
-                shift += Side(segment, here, segment.actions).total(extra)
+                self._shift += Side(segment, here, segment.actions).total(extra)
+        return changed
+
+    def equations(self, discount: float) -> Equations:
+        """The system of the policy last followed. Follow one again after changing the batch."""
         n, samples = self.count, self._samples(discount)
         if self._sums is None or self._new_sums is None:
-            return WideEquations(samples, self.size, self._squares / n, self._white), changed
-        a, b = self._sums.combine(1 / n, -discount / n), (self._b + shift) / n
-        return MomentEquations(samples, a, b, self._m(), self._white, self._new_sums), changed
+            return WideEquations(samples, self.size, self._squares / n, self._white)
+        a, b = self._sums.combine(1 / n, -discount / n), (self._b + self._shift) / n
+        return MomentEquations(samples, a, b, self._m(), self._white, self._new_sums)
 
     def _choose_sums(self, rows: Matrix, n_samples: int) -> Callable[[], Sums] | None:
         blocks, size = self.layout.blocks, self.layout.features.size
         if self.sparse:
-            active = rows.nnz / rows.shape[0]
+            active = (rows != 0).sum() / rows.shape[0]
             if self.one_hot or (self.size > _MOST_DENSE and active**2 < self.size / 8):
                 return partial(SparseSums, blocks, size)
         wide = not self.sparse and self.size > max(_LEAST_WIDE, 1.5 * n_samples)
@@ -157,7 +166,7 @@ class Projection:
                 self._sums.clear(gone)
                 self._totals[gone] = self._squares[gone] = self._b[gone] = 0.0
         if self.sparse and sign > 0:
-            rows = side.table.rows(slice(None), segment.actions)
+            rows = sparse.csr_array(side.table.rows(slice(None), segment.actions))
             np.maximum.at(self._peaks, rows.indices, np.abs(rows.data))
         self._reset_caches()
 

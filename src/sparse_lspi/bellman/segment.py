@@ -31,7 +31,7 @@ class Segment:
     targets: Vector = field(init=False)
 
     def __post_init__(self) -> None:
-        self.follow = np.full(len(self.batch), NOWHERE)
+        self.follow = np.full_like(self.actions, NOWHERE)
         self.targets = self.batch.rewards
 
     def __len__(self) -> int:
@@ -51,12 +51,19 @@ class Segment:
 
     def blocks_of(self, actions: Array) -> Array:
         """The block of weights that each action uses."""
-        return actions if self.layout.blocks > 1 else np.minimum(actions, 0)
+        return actions if self.layout.blocks > 1 else has_action(actions) - 1
+
+
+def has_action(actions: Array) -> Array:
+    """Which rows are not `NOWHERE`. A row is an action's number, or a factored action's choice."""
+    return np.asarray((actions if actions.ndim == 1 else actions[:, 0]) != NOWHERE)
+
+
+def differ(first: Array, second: Array) -> Array:
+    """In which rows two lists of actions differ."""
+    return np.asarray(first != second if first.ndim == 1 else (first != second).any(axis=1))
 
 
 def predict(table: Table, actions: Array, weights: Vector) -> Vector:
     """Q(s, a) for one action a row, and 0 where it is `NOWHERE`."""
-    chosen = np.maximum(actions, 0)
-    wanted = np.zeros((len(actions), table.count_actions(weights)), dtype=bool)
-    wanted[np.arange(len(actions)), chosen] = True
-    return np.where(actions == NOWHERE, 0.0, table.q_values(weights, wanted)[wanted])
+    return np.where(has_action(actions), table.at(np.maximum(actions, 0), weights), 0.0)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.bellman.segment import NOWHERE, Segment
+from sparse_lspi.bellman.segment import NOWHERE, Segment, differ, has_action
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.layout import StateTable, Table
 from sparse_lspi.solvers.operators import Matrix, Vector
@@ -48,7 +48,7 @@ class Side:
 
     def total(self, values: Vector) -> Vector:
         """Σ valuesᵢ φᵢ, weighted, over the rows that have an action."""
-        values = self.segment.weighted(np.where(self.actions == NOWHERE, 0.0, values))
+        values = self.segment.weighted(np.where(has_action(self.actions), values, 0.0))
         actions = np.maximum(self.actions, 0)
         by_block = np.zeros((self.segment.layout.blocks, len(values)))
         by_block[self.segment.blocks_of(actions), np.arange(len(values))] = values
@@ -66,14 +66,14 @@ class BlockSums:
         self.cross = np.zeros((blocks, blocks, size, size))
 
     def add_squares(self, side: Side, sign: float = 1.0) -> None:
-        live = np.flatnonzero(side.actions != NOWHERE)
+        live = np.flatnonzero(has_action(side.actions))
         for (block,), index in _groups(live, side.blocks(live)):
             rows = side.rows(index)
             _add_product(self.squares[block], rows, rows, sign * side.weights(index))
 
     def move(self, left: Side, old: Side, new: Side) -> None:
         """Replace φ·φ′(old action) by φ·φ′(new action) wherever the two differ."""
-        changed = np.flatnonzero(old.actions != new.actions)
+        changed = np.flatnonzero(differ(old.actions, new.actions))
         if 1 < len(self.squares) <= _MOST_BLOCKS_TO_PAIR and not sparse.issparse(left.table.matrix):
             before, after = old.actions[changed], new.actions[changed]
             pairs = left.blocks(changed), np.minimum(before, after), np.maximum(before, after)
@@ -89,13 +89,13 @@ class BlockSums:
             return
         if len(self.squares) == 1:
             # Shared weights: one product with the difference, in which much cancels if sparse.
-            both = (old.actions[changed] != NOWHERE) & (new.actions[changed] != NOWHERE)
+            both = has_action(old.actions[changed]) & has_action(new.actions[changed])
             if len(index := changed[both]):
                 step = new.rows(index) - old.rows(index)
                 _add_product(self.cross[0, 0], left.rows(index), step, left.weights(index))
             changed = changed[~both]
         for right, sign in ((old, -1.0), (new, 1.0)):
-            live = changed[right.actions[changed] != NOWHERE]
+            live = changed[has_action(right.actions[changed])]
             for at, index in _groups(live, left.blocks(live), right.blocks(live)):
                 weights = sign * left.weights(index)
                 _add_product(self.cross[at], left.rows(index), right.rows(index), weights)
@@ -128,13 +128,13 @@ class SparseSums:
         self.cross = self.squares.copy()
 
     def add_squares(self, side: Side, sign: float = 1.0) -> None:
-        live = np.flatnonzero(side.actions != NOWHERE)
+        live = np.flatnonzero(has_action(side.actions))
         self.squares = self.squares + sign * _sparse_product(side, side, live)
 
     def move(self, left: Side, old: Side, new: Side) -> None:
-        changed = np.flatnonzero(old.actions != new.actions)
+        changed = np.flatnonzero(differ(old.actions, new.actions))
         for right, sign in ((old, -1.0), (new, 1.0)):
-            live = changed[right.actions[changed] != NOWHERE]
+            live = changed[has_action(right.actions[changed])]
             if len(live):
                 self.cross = self.cross + sign * _sparse_product(left, right, live)
 

@@ -14,7 +14,7 @@ from sparse_lspi.bellman.segment import Segment
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
 from sparse_lspi.features.base import FeatureMap
-from sparse_lspi.features.layout import SharedWeights
+from sparse_lspi.features.layout import SharedWeights, is_one_hot
 from sparse_lspi.solvers.operators import LeastSquares, Matrix, Operator, Vector
 from sparse_lspi.solvers.threads import threads_for
 
@@ -72,11 +72,14 @@ class BellmanSystem:
         def equations(following: Any, name: str) -> Equations:
             given = _Given((phi, _matrix(following, name, phi)), labels)
             rows, zeros = np.arange(n), np.zeros(n, dtype=int)
-            batch = Transitions(rows, zeros, rewards, rows + n, zeros)
-            projection = Projection(SharedWeights(given, 1), batch, n)
+            batch = Transitions(rows, zeros, rewards, rows + n, zeros, episode_ids=rows)
+            layout = SharedWeights(given, 1)
+            one_hot = sparse.issparse(phi) and is_one_hot(layout, batch)
+            projection = Projection(layout, batch, n, one_hot=one_hot)
             with threads_for(size):
                 projection.append(batch, zeros, weights)
-                return projection.equations(_always_bootstrap, gamma)[0]
+                projection.follow(_always_bootstrap)
+                return projection.equations(gamma)
 
         expected = expected_next_features
         return cls(

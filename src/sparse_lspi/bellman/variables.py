@@ -15,7 +15,7 @@ from scipy import sparse
 from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.moments import Moments
 from sparse_lspi.bellman.whiteners import SketchedProduct
-from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Matrix, Operator, Product, Vector
@@ -69,9 +69,10 @@ class Variables:
             np.divide(spread, moments.scale, out=spread, where=moments.scale > 0)
         return spread[self.features]
 
-    def names(self, features: FeatureMap, actions: Actions) -> list[str]:
+    def names(self, features: FeatureMap, actions: AnyActions) -> list[str]:
         names = features.names
-        labels = [*(f" | action {actions.name(index)}" for index in range(actions.size)), ""]
+        listed = actions.table.tolist() if isinstance(actions, Actions) else []
+        labels = [*(f" | action {action}" for action in listed), ""]
         pairs = zip(self.features.tolist(), self.actions.tolist(), strict=True)
         return [names[feature] + labels[action] for feature, action in pairs]
 

@@ -15,7 +15,7 @@ from scipy import linalg
 from scipy.linalg import blas
 
 from sparse_lspi.bellman.equations import Equations, Samples
-from sparse_lspi.bellman.segment import NOWHERE
+from sparse_lspi.bellman.segment import has_action
 from sparse_lspi.bellman.sums import Side
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Operator, Product, Vector
@@ -108,7 +108,7 @@ class WideEquations(Equations):
             grid = out.reshape(len(out), side.segment.layout.blocks, -1)
             scale, live = (
                 factor * _roots(side, self.samples),
-                np.flatnonzero(side.actions != NOWHERE),
+                np.flatnonzero(has_action(side.actions)),
             )
             for index in np.array_split(live, 1 + len(live) * grid.shape[2] // _NUMBERS_AT_ONCE):
                 rows = scale[index, None] * side.rows(index)

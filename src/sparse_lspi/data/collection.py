@@ -66,7 +66,8 @@ def collect(
 class Collector(ABC):
     """Steps an environment, carrying its episodes over from one call to the next.
 
-    `steps` counts the steps of all `lanes`; `returns` gains each episode's total as it ends.
+    `steps` counts the steps of all `lanes`; `returns` gains each episode's total as it ends, and
+    `returned_lanes` its lane.
     """
 
     lanes = 1
@@ -74,6 +75,7 @@ class Collector(ABC):
 
     def __init__(self, env: AnyEnv, seed: int) -> None:
         self.returns: list[float] = []
+        self.returned_lanes: list[int] = []
         self._env = env
         self._seed: int | None = seed
         self._next_id = seed % 2**31 << 32  # So that other collectors' episodes have other ids.
@@ -152,6 +154,7 @@ class SingleCollector(Collector):
             )
             if terminated or truncated:
                 self.returns.append(total + reward)
+                self.returned_lanes.append(0)
                 if len(self.returns) >= enough:
                     return
             else:
@@ -255,6 +258,7 @@ class VectorCollector(Collector):
         totals, ids, ages = totals + step.rewards * ~idle, ids.copy(), ages + ~idle
         ended = np.flatnonzero(step.terminated | step.truncated)
         self.returns += totals[ended].tolist()
+        self.returned_lanes += ended.tolist()
         totals[ended] = ages[ended] = 0
         ids[ended] = self._new_ids(len(ended)) + np.arange(len(ended))
         self._state = totals, ids, ages

@@ -28,8 +28,8 @@ def spaces_of(env: AnyEnv) -> tuple[Space, Space]:
 def bulk_of(env: AnyEnv, lanes: int, *, training: bool = False) -> VectorEnv[Any, Any, Any] | None:
     """The compiled vector form that the outermost environment offers, if any."""
     for name in ("bulk_training", "bulk") if training else ("bulk",):
-        if hasattr(env, name):
-            return getattr(env, name)(lanes)  # type: ignore[no-any-return]
+        if hasattr(env, name) and (bulk := getattr(env, name)(lanes)) is not None:
+            return bulk  # type: ignore[no-any-return]
     return None
 
 

@@ -206,6 +206,15 @@ class Coordinates(Reader):
         return inputs
 
     @cached_property
+    def parts(self) -> list[tuple[slice, Space]]:
+        """The columns and the space of each part of the observation; none for `ActionRows`."""
+        leaves = [] if self.action_rows else [leaf for _, leaf in _leaves(self.space, "")]
+        ends = np.cumsum([_width(leaf) for leaf in leaves]).tolist()
+        return [
+            (slice(end - _width(leaf), end), leaf) for end, leaf in zip(ends, leaves, strict=True)
+        ]
+
+    @cached_property
     def labels(self) -> dict[str, tuple[Any, ...]]:
         """The labels of each input that is a category, in the order of its columns."""
         leaves = _leaves(self.space, "")

@@ -8,6 +8,7 @@ from sparse_lspi.features.dictionary import Dictionary
 from sparse_lspi.features.fourier import Fourier
 from sparse_lspi.features.function import ActionFunction, StateFunction
 from sparse_lspi.features.identity import Identity
+from sparse_lspi.features.learned import Learned
 from sparse_lspi.features.polynomial import Polynomial
 from sparse_lspi.features.random_units import RandomFeatures
 from sparse_lspi.features.rbf import RBF, RBFGrid
@@ -25,6 +26,7 @@ __all__ = [
     "FeatureMap",
     "Fourier",
     "Identity",
+    "Learned",
     "Polynomial",
     "RBFGrid",
     "RandomFeatures",

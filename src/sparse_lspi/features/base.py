@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
-from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.solvers.operators import Matrix
@@ -20,14 +21,25 @@ class Sample:
     `x` has one flat observation a row, as floats; for `ActionRows`, one legal action's row, in the
     space's own dtype. `batch` holds the transitions that `x` was drawn from. `budget` is how
     many the agent will have in all, counting those that it has yet to collect.
+
+    A basis that learns gets all the `batches`, the discount `gamma`, the `previous`
+    feature map if there is one, and how many transitions are `fresh` since then.
     """
 
     coordinates: Coordinates
     x: Array
     rng: np.random.Generator
-    actions: Actions | None = None
+    actions: AnyActions | None = None
     batch: Transitions | None = None
     budget: int = 0
+    batches: Sequence[Transitions] = ()
+    gamma: float = 0.0
+    previous: "FeatureMap | None" = None
+    fresh: int = 0
+
+    @cached_property
+    def whole(self) -> Transitions | None:
+        return Transitions.concatenate(self.batches) if self.batches else self.batch
 
 
 class FeatureMap(ABC):
@@ -48,6 +60,11 @@ class FeatureMap(ABC):
     @property
     def size(self) -> int:
         return len(self.names)
+
+    @property
+    def start(self) -> Array | None:
+        """Weights for policy iteration to start from, if fitting the features has found some."""
+        return None
 
     @abstractmethod
     def transform(self, x: Array) -> Matrix:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.rbf import spread_out
@@ -43,7 +44,7 @@ class Bumps:
     def fit(self, sample: Sample) -> FeatureMap:
         x, rng = np.asarray(sample.x, dtype=float), sample.rng
         require_dense_fit(self, 1 + self.count + x.shape[1], sample)
-        scaling, columns = Scaling.of(x), _relevant(sample)
+        scaling, columns = Scaling.of(x), relevant_columns(sample)
         d = len(columns)
         share = np.interp(d, *_BROAD_SHARES) if self.broad is None else self.broad
         broad = int(share * self.count)
@@ -128,9 +129,10 @@ def bumps(x: Array, scale: Callable[[Array], Array], columns: Array, terms: Arra
     return np.concatenate([z, u], axis=1)
 
 
-def _relevant(sample: Sample) -> Array:
+def relevant_columns(sample: Sample) -> Array:
+    """The positions of the coordinates that bear on the task."""
     coordinates, batch = sample.coordinates, sample.batch
     few = coordinates.size < _SCREENED_FROM or coordinates.action_rows
-    if few or batch is None or sample.actions is None:
+    if few or batch is None or not isinstance(sample.actions, Actions):
         return np.arange(coordinates.size)
     return relevant_coordinates(batch, sample.actions.indices(batch.actions))

@@ -7,6 +7,7 @@ from sparse_lspi.features.concatenate import Concatenate
 from sparse_lspi.features.dictionary import Dictionary
 from sparse_lspi.features.fourier import Fourier
 from sparse_lspi.features.identity import Identity
+from sparse_lspi.features.learned import Learned
 from sparse_lspi.features.polynomial import Polynomial
 from sparse_lspi.features.random_units import RandomFeatures
 from sparse_lspi.features.rbf import RBF, RBFGrid
@@ -20,6 +21,7 @@ BASES: dict[str, type[Basis]] = {
     "dictionary": Dictionary,
     "fourier": Fourier,
     "identity": Identity,
+    "learned": Learned,
     "polynomial": Polynomial,
     "random": RandomFeatures,
     "rbf": RBF,

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
 
@@ -34,8 +35,10 @@ class ActionFunction:
     names: Sequence[str] | None = None
 
     def fit(self, sample: Sample) -> FeatureMap:
-        if sample.actions is None or sample.coordinates.action_rows:
-            raise ValueError("ActionFunction needs an action space and an ordinary observation")
+        if not isinstance(sample.actions, Actions) or sample.coordinates.action_rows:
+            raise ValueError(
+                "ActionFunction needs actions that can be listed and an ordinary observation"
+            )
         first = self.function(sample.coordinates.unflatten(sample.x[0]), sample.actions.action(0))
         labels = _labels(self.names, first)
         calls = ActionCalls(self.function, sample.coordinates, labels, sample.actions.table)

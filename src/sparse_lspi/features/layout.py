@@ -1,7 +1,8 @@
-"""The two ways in which features make a Q-function.
+"""The three ways in which features make a Q-function.
 
 `PerAction`: Q(s, a) = φ(s)·θ_a, one block of weights per action.
 `SharedWeights`: Q(s, a) = φ(s, a)·θ, one row of features per action.
+`Coded`: Q(s, a) = φ(s)·Θ·code(a), where Θ is made from weights that all actions share.
 """
 
 from dataclasses import dataclass
@@ -11,10 +12,15 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
+from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.action_code import ActionCode
 from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.function import ActionCalls
-from sparse_lspi.solvers.operators import Matrix, Vector
+from sparse_lspi.features.learned import Units
+from sparse_lspi.features.products import AllProducts, Products, UnitProducts
+from sparse_lspi.solvers.operators import Matrix, Vector, dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +44,9 @@ class StateTable:
     def rows(self, index: Array | slice, actions: Array) -> Matrix:
         return self.matrix[index]
 
-    def count_actions(self, weights: Vector) -> int:
-        return int(len(weights) // self.matrix.shape[1])
+    def at(self, actions: Array, weights: Vector) -> Vector:
+        """Q for one action a row."""
+        return np.asarray(self.q_values(weights)[np.arange(len(actions)), actions])
 
     def every(self, stride: int) -> "StateTable":
         return StateTable(self.matrix[::stride]) if stride > 1 else self
@@ -68,8 +75,9 @@ class ActionTable:
         chosen = self.matrix[index]
         return chosen if self.features is None else self.features.transform(chosen)
 
-    def count_actions(self, weights: Vector) -> int:
-        return self.n_actions
+    def at(self, actions: Array, weights: Vector) -> Vector:
+        wanted = actions[:, None] == np.arange(self.n_actions)
+        return np.asarray(self.q_values(weights, wanted)[wanted])
 
     def every(self, stride: int) -> "ActionTable":
         if stride == 1:
@@ -78,7 +86,29 @@ class ActionTable:
         return ActionTable(self.matrix[index], self.n_actions, self.features)
 
 
-Table: TypeAlias = StateTable | ActionTable
+@dataclass(frozen=True, eq=False)
+class CodedTable:
+    """The state features of some observations, for `Coded`."""
+
+    matrix: Array
+    layout: "Coded"
+
+    def q_values(self, weights: Vector, legal: Array | None = None) -> Array:
+        return np.asarray(self.matrix @ self.layout.arrange(weights))
+
+    def rows(self, index: Array | slice, actions: Array) -> Array:
+        features = self.layout.features
+        return features.combine(self.matrix[index], features.code.encode(actions))
+
+    def at(self, actions: Array, weights: Vector) -> Vector:
+        features = self.layout.features
+        return features.code.value(self.matrix @ features.arrange(weights), actions)
+
+    def every(self, stride: int) -> "CodedTable":
+        return CodedTable(self.matrix[::stride], self.layout)
+
+
+Table: TypeAlias = StateTable | ActionTable | CodedTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,12 +165,60 @@ class SharedWeights:
         return np.column_stack([repeated, np.tile(np.arange(self.n_actions), n)])
 
 
-Layout: TypeAlias = PerAction | SharedWeights
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """With `n_actions` of 0 the actions are factored, and a state's scores are its outputs."""
+
+    features: Products
+    n_actions: int
+
+    @property
+    def blocks(self) -> int:
+        return 1
+
+    def table(self, observations: Array) -> Table:
+        x = observations.reshape(len(observations), -1)
+        return CodedTable(dense(_expanded(self.features.state, x)), self)
+
+    def arrange(self, weights: Vector) -> Array:
+        arranged = self.features.arrange(weights)
+        if not self.n_actions:
+            return arranged
+        own = arranged[:, 1:]
+        return np.asarray(arranged[:, :1] + own - own.mean(axis=1, keepdims=True))
+
+    def q_values(self, x: Array, arranged: Array, legal: Array | None) -> Array:
+        return self.features.state.values(x, arranged)
 
 
-def layout_for(features: FeatureMap, coordinates: Coordinates, n_actions: int) -> Layout:
-    shared = coordinates.action_rows or isinstance(features, ActionCalls)
-    return (SharedWeights if shared else PerAction)(features, n_actions)
+Layout: TypeAlias = PerAction | SharedWeights | Coded
+
+
+def layout_for(features: FeatureMap, coordinates: Coordinates, actions: AnyActions) -> Layout:
+    listed = actions.size if isinstance(actions, Actions) else 0
+    if coordinates.action_rows or isinstance(features, ActionCalls):
+        return SharedWeights(features, listed)
+    if isinstance(features, Units):
+        return Coded(UnitProducts(features, ActionCode.of(actions)), listed)
+    if listed:
+        return PerAction(features, listed)
+    return Coded(AllProducts(features, ActionCode.of(actions)), listed)
+
+
+def basis_of(layout: Layout) -> FeatureMap:
+    """The feature map that the basis fitted."""
+    return layout.features.state if isinstance(layout, Coded) else layout.features
+
+
+def is_one_hot(layout: Layout, batch: Transitions) -> bool:
+    """Whether the features are a table's on this batch: a single 1 in each row."""
+    if isinstance(layout, Coded):
+        return False
+    for part in (batch[:16], batch):  # A few rows rule most features out.
+        rows = layout.table(part.observations).rows(slice(None), np.zeros(len(part), dtype=int))
+        if not (((rows != 0).sum(axis=1) == 1) & (rows.sum(axis=1) == 1)).all():
+            return False
+    return layout.features.size > 1 or bool(sparse.issparse(rows))
 
 
 def _expanded(features: FeatureMap, x: Array) -> Matrix:

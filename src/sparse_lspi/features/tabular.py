@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.spaces import Dict, Discrete, Tuple
 from scipy import sparse
 
+from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Array, Space
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.sizes import require_sparse_fit
@@ -49,7 +50,7 @@ def suits_table(sample: Sample) -> bool:
         return True
     if not levels.all() or math.prod(levels.tolist()) > _MOST_STATES:
         return False
-    if batch is None or sample.actions is None:
+    if batch is None or not isinstance(sample.actions, Actions):
         return True
     code = Tabular().fit(sample)
     states, following = (

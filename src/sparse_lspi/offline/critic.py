@@ -95,7 +95,7 @@ class Critic:
         def rule(segment: Segment, *tables: object) -> tuple[Array, Array]:
             return np.full(len(segment), NOWHERE), parts[segment]
 
-        self._loop.solve(self._loop.projection.equations(rule, 0.0)[0])
+        self._loop.solve(rule, 0.0)
 
     def values(self, pairs: Array) -> Array:
         parts = np.split(pairs, range(_ROWS_AT_ONCE, len(pairs), _ROWS_AT_ONCE))

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparse_lspi.agent.logger import is_numbered
 from sparse_lspi.agent.problem import Problem
-from sparse_lspi.agent.targets import value_bounds
+from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 

@@ -45,4 +45,4 @@ def solve_policy(
         return actions, segment.batch.rewards
 
     loop = PolicyIteration(problem, problem.place_features([batch]), [batch], [])
-    return loop.solve(loop.projection.equations(follow, problem.gamma)[0]).q, loop.history[0]
+    return loop.solve(follow, problem.gamma).q, loop.history[0]

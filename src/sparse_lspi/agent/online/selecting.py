@@ -1,4 +1,4 @@
-"""Playing each new policy greedily, so that the agent never ends on one that has just collapsed.
+"""Which policy to act with, so that the agent never ends on one that has just collapsed.
 
 Policy iteration with approximate values does not improve at every step. Later policies have seen
 more data, so the latest is preferred unless an earlier one did clearly better.
@@ -6,13 +6,9 @@ more data, so the latest is preferred unless an earlier one did clearly better.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from sparse_lspi.agent.iteration import Iterate
-from sparse_lspi.data.collection import Collector
-from sparse_lspi.data.policies import Policy
 from sparse_lspi.data.spaces import Array
 
 _CLEARLY = 0.5  # Standard errors.
@@ -54,20 +50,9 @@ def best(trials: Sequence[Trial]) -> Trial:
     return next(unbeaten, trials[-1])
 
 
-def play_episodes(collector: Collector, policy: Policy, seed: int, wanted: int, most: int) -> Array:
-    """The returns of whole episodes, begun until `wanted` steps are spent and cut at `most`."""
-    began, ended = collector.steps, len(collector.returns)
-    while (spent := collector.steps - began) < wanted:
-        collector.restart(seed + len(collector.returns) - ended)
-        collector.run(policy, most - spent, episodes=1)
-    return np.array(collector.returns[ended:])
-
-
-def play_lanes(collector: Collector, policy: Policy, steps: int) -> Array:
-    """All the reward of `steps` steps, shared among the episodes that ended in them.
-
-    Waiting for every lane to finish could take longer than all the learning.
-    """
-    collector.run(policy, steps)
-    batch, ended = collector.take(), max(1, len(collector.returns))
-    return np.full(ended, 0.0 if batch is None else batch.rewards.sum() / ended)
+def averaged(old: Iterate | None, new: Iterate, keep: float) -> Iterate:
+    """A running average that keeps the share `keep` of the old weights, on the same features."""
+    if old is None or not keep or old.q.layout is not new.q.layout:
+        return new
+    q = replace(new.q, weights=keep * old.q.weights + (1 - keep) * new.q.weights)
+    return replace(new, q=q, values=keep * old.values + (1 - keep) * new.values)

@@ -17,6 +17,7 @@ from sparse_lspi.agent.evaluation import evaluate
 from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.bellman.system import BellmanSystem
+from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.interface import open_env, spawn_seeds
 from sparse_lspi.data.policies import Policy
@@ -202,7 +203,9 @@ class Run:
         kept = [witness.system.names[j] for j in order[: np.count_nonzero(witness.weights)]]
         return {
             **_summary([solve], kept, seconds),
-            **_scored(truth.error(q, problem.actions), truth.measure),
+            **_scored(
+                truth.error(q, Actions(problem.action_space, problem.action_grid)), truth.measure
+            ),
             **self._path(problem.evaluator, lambda: witness.system),
         }
 

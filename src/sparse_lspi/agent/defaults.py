@@ -1,0 +1,101 @@
+"""Every setting that the user left to the agent, chosen in one place.
+
+The default basis is `features.Automatic`, and the default penalty is the evaluator's own.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from sparse_lspi.agent.settings import BULK, Iteration, Schedule
+from sparse_lspi.data.actions import GRID, Actions, AnyActions, actions_for
+from sparse_lspi.data.environments import AnyEnv
+from sparse_lspi.data.interface import bulk_of
+from sparse_lspi.data.spaces import Coordinates, Space
+from sparse_lspi.features.automatic import may_be_learned
+from sparse_lspi.features.function import ActionFunction
+from sparse_lspi.features.layout import Layout, basis_of
+from sparse_lspi.features.learned import Units
+
+Settings = TypeVar("Settings", Iteration, Schedule)
+
+DAMPING = 0.2
+GAP = 0.85
+_FEATURES_FOR_GAP = 20, 80
+_MOST_GRID_DIMENSIONS = 4
+_STEPS, _LEARNED_STEPS, _MOST_TABLE_STEPS, _BULK_STEPS = 30_000, 100_000, 200_000, 500_000
+_STEPS_AN_ENTRY = 30
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the agent settled on for its latest solve. The settings have no None left in them.
+
+    Attributes:
+        basis: `table` (one feature a state), `learned`, or `fixed` for any other.
+        factored: Whether each component of the action is chosen by itself.
+        bulk: Whether the environment was played in bulk.
+        schedule: None after `fit`.
+    """
+
+    basis: str
+    factored: bool
+    iteration: Iteration
+    bulk: bool = False
+    schedule: Schedule | None = None
+
+
+def choose_actions(space: Space, grid: int | None, basis: Any) -> AnyActions:
+    """A basis with one set of weights for each action has a small `Box` on a grid."""
+    small = isinstance(space, Box) and math.prod(space.shape) <= _MOST_GRID_DIMENSIONS
+    listed = isinstance(basis, ActionFunction) or (small and not hasattr(basis, "factors_actions"))
+    return actions_for(space, GRID if grid is None and listed else grid)
+
+
+def choose_iteration(given: Iteration, layout: Layout, one_hot: bool, bootstraps: bool) -> Choices:
+    """`bootstraps` is whether any target depends on a next state's value."""
+    basis, factored = basis_of(layout), not layout.n_actions
+    if one_hot:  # A table has no approximation error for the stabilisers to contain.
+        return Choices("table", factored, _filled(given, damping=0.0, gap=0.0, multistep=False))
+    if isinstance(basis, Units):  # The solve goes on with the network's own targets.
+        iteration = _filled(given, damping=basis.trace, gap=basis.gap, multistep=True)
+        return Choices("learned", factored, iteration)
+    # The gap puts a kink in the targets, and multiplies the error of a basis too small for it.
+    gap = float(np.interp(basis.size, _FEATURES_FOR_GAP, (0.0, GAP)))
+    gap *= bootstraps and layout.blocks > 1
+    return Choices("fixed", factored, _filled(given, damping=DAMPING, gap=gap, multistep=False))
+
+
+def choose_schedule(given: Schedule | None, bulk: bool, basis: str) -> Schedule:
+    """For a `basis` as `Choices` names it."""
+    schedule = given or (BULK if bulk else Schedule())
+    if basis == "learned":
+        schedule = _filled(schedule, growth=0.05, iterations=1, exploration=0.15)
+    if basis == "table":  # Its latest policy is its best, so checks only report.
+        schedule = _filled(schedule, checking=0.03, selecting=False)
+    usual = {"growth": 0.15, "iterations": 4, "exploration": 0.3, "checking": 0.15}
+    return _filled(schedule, **usual, selecting=True)
+
+
+def choose_steps(coordinates: Coordinates, actions: AnyActions, bulk: bool) -> int:
+    """The budget of `learn`, from the spaces alone."""
+    if bulk:
+        return _BULK_STEPS
+    if may_be_learned(coordinates, actions) and coordinates.size > 1:
+        return _LEARNED_STEPS
+    entries = math.prod(coordinates.levels.tolist()) * (
+        isinstance(actions, Actions) and actions.size
+    )
+    return min(max(_STEPS_AN_ENTRY * entries, _STEPS), _MOST_TABLE_STEPS)
+
+
+def offers_bulk(env: AnyEnv) -> bool:
+    """Whether the environment has compiled bulk play, and does not decline it."""
+    return bulk_of(env, 1, training=True) is not None
+
+
+def _filled(settings: Settings, **defaults: Any) -> Settings:
+    return replace(settings, **{k: v for k, v in defaults.items() if getattr(settings, k) is None})

@@ -1,0 +1,106 @@
+"""Every step that learning takes in an environment: to explore, or to check a policy."""
+
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from sparse_lspi.agent.problem import Problem
+from sparse_lspi.data.collection import collector_for
+from sparse_lspi.data.environments import AnyEnv
+from sparse_lspi.data.interface import bulk_of, time_limit
+from sparse_lspi.data.policies import Policy
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.solvers.threads import one_thread
+
+_LEAST_EPISODE_CAP = 1000
+_STEPS_PER_CHECKING_LANE = 2000
+
+
+class Source:
+    """An environment, or `lanes` of its bulk play. `steps` counts every step taken in either."""
+
+    def __init__(self, problem: Problem, env: AnyEnv, lanes: int, rng: np.random.Generator) -> None:
+        self._problem, self._env, self._rng = problem, env, rng
+        played = bulk_of(env, lanes, training=True) or env
+        # Without a time limit, one trap could swallow the whole budget.
+        cap = max(_LEAST_EPISODE_CAP, 10 / (1.001 - problem.gamma))
+        self._collector = collector_for(
+            played, problem.actions, self._seed(), math.inf if time_limit(played) else cap
+        )
+        self.lanes = self._collector.lanes
+        self.in_bulk = played is not env and bulk_of(env, 1) is not None
+        self.can_check = self.in_bulk or not isinstance(played, VectorEnv)
+        """A user's vector environment cannot play one episode without cutting the others short."""
+        self.episode_length = time_limit(env) or 0
+        self.checked = self._in_other_lanes = 0
+
+    @property
+    def steps(self) -> int:
+        return self._collector.steps + self._in_other_lanes
+
+    @property
+    def episodes(self) -> int:
+        return len(self._collector.returns)
+
+    def explore(self, policy: Policy, steps: int) -> tuple[Array, Array]:
+        """Go on for `steps` steps. Gives the return and the lane of each episode that ends."""
+        collector, ended = self._collector, self.episodes
+        with one_thread():
+            collector.run(policy, steps)
+        return np.array(collector.returns[ended:]), np.array(collector.returned_lanes[ended:])
+
+    def check(self, policy: Policy, steps: int, most: int, seed: int | None) -> Array:
+        """The returns of about `steps` steps of play, and never over `most`.
+
+        With a `seed`, the n-th episode of every check begins alike.
+        """
+        with self._checking():
+            if self.in_bulk:
+                return self._play_lanes(policy, steps, self._seed() if seed is None else seed)
+            return self._play_episodes(policy, steps, most, seed)
+
+    def take(self) -> Transitions | None:
+        """The transitions since the last call. Checks in bulk leave none."""
+        return self._collector.take()
+
+    def lent(self) -> AbstractContextManager[None]:
+        """While a callback may play in the same environment."""
+        return self._collector.lent()
+
+    @contextmanager
+    def _checking(self) -> Iterator[None]:
+        before = self.steps
+        with one_thread():
+            yield
+        self.checked += self.steps - before
+
+    def _play_episodes(self, policy: Policy, steps: int, most: int, seed: int | None) -> Array:
+        collector, began, ended = self._collector, self.steps, self.episodes
+        while (spent := self.steps - began) < steps:
+            collector.restart(None if seed is None else seed + self.episodes - ended)
+            collector.run(policy, most - spent, episodes=1)
+        collector.restart(None if seed is None else self._seed())
+        self.episode_length = spent // max(1, self.episodes - ended)
+        return np.array(collector.returns[ended:])
+
+    def _play_lanes(self, policy: Policy, steps: int, seed: int) -> Array:
+        """All the reward of these steps, shared among the episodes that ended in them.
+
+        Waiting for every lane to finish could take longer than all the learning.
+        """
+        bulk = bulk_of(self._env, 1 + steps // _STEPS_PER_CHECKING_LANE)
+        assert bulk is not None
+        lanes = collector_for(bulk, self._problem.actions, seed)
+        try:
+            lanes.run(policy, steps)
+        finally:
+            self._in_other_lanes += lanes.steps
+        batch, ended = lanes.take(), max(1, len(lanes.returns))
+        return np.full(ended, 0.0 if batch is None else batch.rewards.sum() / ended)
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**31))

@@ -1,0 +1,99 @@
+"""Actions as short vectors, so that weights grow with an action's components and not their product.
+
+A state has one output for each entry of the code, and Q(s, a) = outputs(s)·code(a). The code is a
+1 for the value that all actions share, and then terms for each component. So each component's
+best value can be found alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.data.spaces import Array
+
+
+def best_positions(outputs: Array, ranges: Array | None) -> Array:
+    """The top of each component's parabola, as a position from 0 to 1.
+
+    `ranges` may hold each component's least position allowed, and then each one's greatest.
+    """
+    d = outputs.shape[1] // 2
+    slope, curve = outputs[:, 1 : 1 + d], outputs[:, 1 + d :]
+    low, high = (0.0, 1.0) if ranges is None else (ranges[:, :d], ranges[:, d:])
+    # One that opens upwards is highest at the end towards which it rises from the middle.
+    middle = low + high - 1
+    top = middle - (slope + 2 * curve * middle) / (2 * np.minimum(curve, -1e-20))
+    return np.asarray(np.minimum(np.maximum((top + 1) / 2, low), high))
+
+
+def best_categories(outputs: Array, legal: Array | None, levels: tuple[int, ...]) -> Array:
+    """The number of each component's best category, among those that are `legal`."""
+    scores = outputs[:, 1:] if legal is None else np.where(legal, outputs[:, 1:], -np.inf)
+    best, start = np.empty((len(scores), len(levels))), 0
+    for component, count in enumerate(levels):
+        best[:, component] = scores[:, start : start + count].argmax(axis=1)
+        start += count
+    return best
+
+
+@dataclass(frozen=True)
+class ActionCode:
+    """`levels` counts each component's categories, and is 0 for those of a `Box`.
+
+    A `Box` component at position u, from −1 to 1, has the terms u and u² − ⅓. A category has one
+    indicator for each of its m values, less 1/m. Listed actions are one component.
+
+    >>> ActionCode((0,)).encode(np.array([[1.0]])).round(2).tolist()
+    [[1.0, 1.0, 0.67]]
+    >>> ActionCode((2,)).encode(np.array([0])).tolist()
+    [[1.0, 0.5, -0.5]]
+    """
+
+    levels: tuple[int, ...]
+
+    @classmethod
+    def of(cls, actions: AnyActions) -> "ActionCode":
+        if isinstance(actions, Actions):
+            return cls((actions.size,))
+        return cls(tuple(np.where(actions.ordered, 0, actions.levels).tolist()))
+
+    @cached_property
+    def ordered(self) -> bool:
+        return not any(self.levels)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the entries after the first."""
+        parts = [f"action[{i}]" for i in range(len(self.levels))]
+        parts = parts if len(parts) > 1 else ["action"]
+        if self.ordered:
+            return [*parts, *(f"{part}²" for part in parts)]
+        return [f"{part}={k}" for part, m in zip(parts, self.levels, strict=True) for k in range(m)]
+
+    @property
+    def size(self) -> int:
+        return 1 + len(self.names)
+
+    def encode(self, choices: Array) -> Array:
+        """One code a row, for choices as `Actions` or `FactoredActions` give them."""
+        choices = choices.reshape(len(choices), len(self.levels))
+        if self.ordered:
+            u = 2 * choices - 1
+            return np.column_stack([np.ones(len(u)), u, u * u - 1 / 3])
+        levels = np.array(self.levels)
+        codes = np.tile(np.append(1.0, -1 / np.repeat(levels, levels)), (len(choices), 1))
+        columns = 1 + np.cumsum(levels) - levels + choices.astype(np.intp)
+        codes[np.arange(len(codes))[:, None], columns] += 1
+        return codes
+
+    def value(self, outputs: Array, choices: Array) -> Array:
+        """Q for one choice a row."""
+        return np.asarray(np.vecdot(outputs, self.encode(choices)))
+
+    @cached_property
+    def best(self) -> Callable[[Array, Array | None], Array]:
+        """From outputs and masks to the greedy choices, with numpy alone."""
+        return best_positions if self.ordered else partial(best_categories, levels=self.levels)

@@ -1,0 +1,69 @@
+"""The elementwise steps of training a network, fused. Arrays are (twins, rows, units)."""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+_kernel: Any = numba.njit(cache=True, fastmath=True, error_model="numpy")
+_SINGLE = np.float32
+
+
+@_kernel  # type: ignore[untyped-decorator]
+def activate(sums: Any, layer: Any) -> tuple[Any, Any]:
+    """Add the bias to `sums` and normalise them in place. Gives the units and the factors."""
+    twins, rows, width = sums.shape
+    units, scales = np.empty_like(sums), np.empty((twins, rows), _SINGLE)
+    for twin in range(twins):
+        bias = layer[twin, -1]
+        for i in range(rows):
+            row, out, square = sums[twin, i], units[twin, i], _SINGLE(0)
+            for j in range(width):
+                row[j] += bias[j]
+                square += row[j] * row[j]
+            scale = scales[twin, i] = _SINGLE(1) / np.sqrt(square / _SINGLE(width) + _SINGLE(1e-6))
+            for j in range(width):
+                row[j] *= scale
+                out[j] = max(row[j], _SINGLE(0))
+    return units, scales
+
+
+@_kernel  # type: ignore[untyped-decorator]
+def deactivate(pull: Any, normalised: Any, scales: Any, gradient: Any) -> None:
+    """Carry the gradient `pull` back through `activate`, in place, and sum the bias's."""
+    twins, rows, width = pull.shape
+    for twin in range(twins):
+        bias = gradient[twin, -1]
+        for j in range(width):
+            bias[j] = 0
+        for i in range(rows):
+            row, seen, along = pull[twin, i], normalised[twin, i], _SINGLE(0)
+            for j in range(width):
+                row[j] = row[j] if seen[j] > 0 else _SINGLE(0)
+                along += row[j] * seen[j]
+            along, scale = along / _SINGLE(width), scales[twin, i]
+            for j in range(width):
+                row[j] = (row[j] - along * seen[j]) * scale
+                bias[j] += row[j]
+
+
+@_kernel  # type: ignore[untyped-decorator]
+def adam_step(
+    weights: Any,
+    gradients: Any,
+    average: Any,
+    first: Any,
+    second: Any,
+    rate: Any,
+    decay: Any,
+    smoothing: Any,
+    correction: Any,
+) -> None:
+    """Adam with weight decay. The first moment is left uncorrected, which eases a new start."""
+    tiny = _SINGLE(1e-20)  # Keeps the moments of dead units from turning subnormal, and slow.
+    for i in range(len(weights)):
+        first[i] += _SINGLE(0.1) * (gradients[i] - first[i]) + tiny
+        second[i] += _SINGLE(0.001) * (gradients[i] * gradients[i] - second[i]) + tiny
+        size = np.sqrt(second[i] * correction) + _SINGLE(1e-7)
+        weights[i] -= rate * (first[i] / size + decay * weights[i])
+        average[i] += smoothing * (weights[i] - average[i])
