@@ -52,6 +52,7 @@ def test_each_kind_of_term(dtype):
 
     weights, legal = given.rng.normal(size=(features.size, 2)), given.rng.random(300) < 0.6
     np.testing.assert_allclose(features.values(given.x, weights), wanted @ weights)
+    np.testing.assert_allclose(features.portable_values(given.x, weights), wanted @ weights)
     scores = features.values(given.x, weights[:, 0], legal)
     np.testing.assert_allclose(scores[legal], wanted[legal] @ weights[:, 0])
 

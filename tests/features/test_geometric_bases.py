@@ -5,6 +5,7 @@ import pytest
 from gymnasium.spaces import Box
 from scipy import sparse
 
+import sparse_lspi.agent.schema  # noqa: F401  (Registers what an archive may hold.)
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.envs import NamedBox
 from sparse_lspi.features import (
@@ -178,3 +179,11 @@ def test_a_basis_too_large_for_memory_is_refused_with_its_size(basis):
 def test_bad_settings_are_named(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit(make())
+
+
+def test_whole_numbers_may_be_written_as_floats():
+    assert repr(RBF(1e2)) == repr(RBF(100)) and repr(RBFGrid([4.0, 8])) == repr(RBFGrid((4, 8)))
+    assert fit(TileCoding(4.0, 2.0, 1.0)).size == fit(TileCoding(4, 2, 1)).size
+    for points in (2.5, [], [4, 1], "5"):
+        with pytest.raises(ValueError, match="points must be a whole number, 2 or more"):
+            RBFGrid(points)

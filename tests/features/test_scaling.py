@@ -23,6 +23,12 @@ def fitted(x, best, basis=None):
     return LSPI.from_spaces(space, Discrete(2), basis, seed=0).fit(batch)
 
 
+def test_no_centre_is_a_row_of_the_data():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    features = fitted(x, x[:, 0] > 0, Bumps(40))._chosen.q.layout.features
+    assert np.abs(features.scaling.undo(features.centres)[:, None] - x).max(axis=2).min() > 1e-3
+
+
 def test_well_behaved_columns_are_only_standardised():
     rng = np.random.default_rng(0)
     draws = rng.normal, rng.uniform, rng.exponential, rng.laplace, rng.poisson

@@ -7,6 +7,9 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 from sparse_lspi import LSPI, Transitions
+from sparse_lspi.data.spaces import Coordinates
+from sparse_lspi.envs import Labels
+from sparse_lspi.features import Sample, Tabular
 from sparse_lspi.features.tabular import JointCode
 
 
@@ -55,3 +58,18 @@ def test_a_maze_is_a_table_unless_its_rewards_show_the_way():
     space = Box(0, 2000, (1,), np.int64)
     assert is_table(space, batch[:100])
     assert not is_table(space, replace(batch, rewards=x[1:, 0] / 2000)[:100])
+
+
+def test_a_few_recurring_states_are_told_apart_without_a_table():
+    rng = np.random.default_rng(0)
+    x, actions = rng.integers(6, size=(1500, 2)).astype(float), rng.integers(2, size=1500)
+    best = x.sum(axis=1) % 2
+    batch = Transitions(x, actions, 1.0 * (actions == best), x[::-1], np.ones(1500, bool))
+    agent = LSPI.from_spaces(Box(0, 5, (2,)), Discrete(2), seed=0).fit(batch)
+    assert (agent.act_many(x) == best).all()
+
+
+def test_a_table_names_a_category_by_its_label():
+    space = Dict(site=Labels(["coast", "inland"]), stock=Discrete(2))
+    code = Tabular().fit(Sample(Coordinates.of(space), np.zeros((1, 3)), np.random.default_rng(0)))
+    assert code.names[code.states(np.array([[0, 1, 0]]))[0]] == "site=inland, stock=0"

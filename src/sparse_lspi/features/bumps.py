@@ -12,12 +12,14 @@ from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.rbf import spread_out
 from sparse_lspi.features.relevance import relevant_coordinates
 from sparse_lspi.features.scaling import Scaling, Warp
-from sparse_lspi.features.sizes import require_counts, require_dense_fit, require_positive
+from sparse_lspi.features.sizes import require_dense_fit, require_positive
+from sparse_lspi.limits import make_counts
 
 _SCREENED_FROM = 7  # Fewer coordinates cost little, even if some are useless.
 _ARITIES = (2, 3)
 _BROAD_SHARES = (4, 6, 8), (0.17, 0.5, 0.7)  # By the number of coordinates.
 _BROAD_WIDTH = 1.6  # In standard deviations, for two coordinates.
+_RECURRING, _NARROWING = 10, 4  # States seen this often need telling apart more than smoothing.
 _JITTER = 0.25  # Of the spacing, so that a saved agent does not hold rows of the user's data.
 _LEAST_EXPONENT = -30.0  # Smaller values would turn subnormal, and slow, in products.
 
@@ -26,9 +28,18 @@ _LEAST_EXPONENT = -30.0  # Smaller values would turn subnormal, and slow, in pro
 class Bumps:
     """A constant, Gaussians on the coordinates that bear on the task, and every coordinate.
 
-    Local Gaussians depend on all those coordinates, and are `width` times as wide as they are
-    apart. Broad ones depend on two or three each, so they generalise where data are thin. `broad`
-    is their share of the `count`; by default it grows with the number of coordinates.
+    Local Gaussians depend on all those coordinates. Broad ones depend on two or three each, so they
+    generalise where data are thin.
+
+    Args:
+        count: The number of Gaussians.
+        broad: The share that are broad. By default it grows with the number of coordinates.
+        width: A local Gaussian's standard deviation, over the mean distance between neighbours.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", Bumps(50), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 55)
     """
 
     count: int = 300
@@ -36,7 +47,7 @@ class Bumps:
     width: float = 2.0
 
     def __post_init__(self) -> None:
-        require_counts(1, count=self.count)
+        make_counts(self, "count")
         require_positive(width=self.width)
         if self.broad is not None and not 0 <= self.broad < 1:
             raise ValueError(f"broad must be at least 0 and below 1, not {self.broad}")
@@ -51,6 +62,8 @@ class Bumps:
         centres, spacing = spread_out(scaling.apply(x)[:, columns], self.count - broad, rng)
         if len(centres) < self.count - broad:  # Every distinct observation has its own already.
             broad = min(broad, len(centres))
+            if len(x) >= _RECURRING * len(centres):
+                spacing /= _NARROWING
         arities = np.minimum(rng.choice(_ARITIES, (broad, 1)), d)
         used = rng.permuted(np.arange(d) < arities, axis=1)
         widths = [

@@ -16,7 +16,17 @@ from sparse_lspi.solvers.operators import Matrix
 
 @dataclass(frozen=True)
 class Concatenate:
-    """The features of all the `parts`, with one constant among them. Sparse if any part is."""
+    """The features of all the `parts`, with one constant among them. Sparse if any part is.
+
+    Args:
+        parts: A list of bases.
+
+    >>> from sparse_lspi.features import RBF, Polynomial
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", Concatenate([RBF(10), Polynomial(1)]), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 15)
+    """
 
     parts: Sequence[Basis]
 

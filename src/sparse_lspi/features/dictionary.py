@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -12,8 +12,17 @@ from scipy import sparse
 
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.features.base import FeatureMap, Sample
-from sparse_lspi.features.dictionary_terms import LINEAR, Bins, Factor, Product, Term, column, parse
-from sparse_lspi.limits import require_memory
+from sparse_lspi.features.dictionary_terms import (
+    LINEAR,
+    Bins,
+    Factor,
+    Product,
+    Term,
+    column,
+    dictionary_values,
+    parse,
+)
+from sparse_lspi.limits import make_counts, require_memory
 from sparse_lspi.solvers.operators import Matrix
 
 _TAIL = 0.005
@@ -34,9 +43,16 @@ class Dictionary:
     ``h{i+1} - h{i}[] for i in 0:8``  the sum over i = 0, ... 8, which shares weights
     ==============================  ==============================================================
 
-    With no `terms`, each column enters as itself and in bins. `mirror` lists pairs of columns
-    that can all be swapped without changing the value: each term then shares its weights with its
-    mirror image.
+    Args:
+        terms: In the notation above. With none, each column enters as itself and in bins.
+        mirror: Pairs of columns that can all be swapped without changing the value. Each term then
+            shares its weights with its mirror image.
+        bins: The most bins that ``a[]`` gives.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", Dictionary(["x[2] * x[3][-1:1]"]), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 4)
     """
 
     terms: tuple[str, ...] = ()
@@ -46,8 +62,7 @@ class Dictionary:
     def __post_init__(self) -> None:
         if isinstance(self.terms, str):
             raise TypeError(f"terms must be a sequence of strings, such as [{self.terms!r}]")
-        if self.bins < 2:
-            raise ValueError(f"bins must be at least 2, not {self.bins}")
+        make_counts(self, "bins", least=2)
         paired = [name for pair in self.mirror for name in pair]
         if any(len(pair) != 2 for pair in self.mirror) or len(set(paired)) != len(paired):
             raise ValueError(f"mirror must hold pairs with no column twice, not {self.mirror}")
@@ -195,6 +210,10 @@ class DictionaryMap(FeatureMap):
         weights, out = np.ascontiguousarray(weights, dtype=float), np.zeros(len(x))
         score(self._checked(x), rows, self.reads, self.bins, self.products, weights, out)
         return out
+
+    @property
+    def portable_values(self) -> Callable[[Array, Array], Array]:
+        return partial(dictionary_values, reads=self.reads, bins=self.bins, products=self.products)
 
     def _checked(self, x: Array) -> Array:
         if x.ndim != 2 or x.shape[1] != self.width:

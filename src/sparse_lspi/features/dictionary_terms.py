@@ -1,10 +1,14 @@
-"""The notation for a dictionary's terms, which `Dictionary` describes."""
+"""The notation for a dictionary's terms, which `Dictionary` describes, and their values."""
 
 import difflib
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sparse_lspi.data.spaces import Array
 
 _LOOP = re.compile(r"(.*) for i in (\d{1,4}):(\d{1,4})")
 _INDEX = re.compile(r"\{i([+-]\d{1,4})?\}")
@@ -51,6 +55,22 @@ class Factor:
 Product = tuple[Factor, ...]
 Term = tuple[Product, ...]
 """Products of one shape that share their weights."""
+
+
+def dictionary_values(
+    x: Array, weights: Array, reads: Array, bins: Array, products: Array
+) -> Array:
+    """`DictionaryMap.values` in plain numpy, for an exported policy."""
+    padded = np.column_stack([x, np.zeros(len(x))])
+    numbers, (low, step, count) = padded[:, reads[:, 0]] - padded[:, reads[:, 1]], bins.T
+    places = numbers * (1 / step) + (1e-9 - low * (1 / step))
+    codes = np.clip(places, 0, np.maximum(count - 1, 0)).astype(int)
+    cells, sizes = np.zeros((len(x), len(products)), int), np.ones((len(x), len(products)))
+    for factors in products.T[1:]:
+        binned = (factors >= 0) & (count[factors] > 0)
+        cells = np.where(binned, cells * count[factors].astype(int) + codes[:, factors], cells)
+        sizes = np.where((factors >= 0) & ~binned, sizes * numbers[:, factors], sizes)
+    return np.asarray(np.einsum("np,np...->n...", sizes, weights[products[:, 0] + cells]))
 
 
 def column(name: str, names: Sequence[str]) -> int:

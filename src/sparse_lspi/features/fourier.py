@@ -10,26 +10,37 @@ import numpy as np
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.cube import Cube, Geometric
-from sparse_lspi.features.sizes import require_counts, require_dense_fit
+from sparse_lspi.features.sizes import require_dense_fit
+from sparse_lspi.limits import make_counts
 
 
 @dataclass(frozen=True)
 class Fourier(Geometric):
     """cos(π c·u) for whole numbers c from 0 to `order`, with each coordinate u scaled to [0, 1].
 
-    `interactions` limits how many coordinates one feature depends on; without it there are
-    (order + 1)^d features for d coordinates.
+    With no limit on `interactions` there are (order + 1)^d features for d coordinates.
+
+    Args:
+        order: The highest frequency.
+        interactions: The most coordinates that one feature depends on. By default all.
+        columns: The coordinates to use, by name or position. By default all.
+        bounds: A (low, high) for each of them. By default the range of the data.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", Fourier(3, interactions=1), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 13)
     """
 
     order: int = 3
     interactions: int | None = None
 
     def __post_init__(self) -> None:
-        require_counts(1, order=self.order, interactions=self.interactions)
+        make_counts(self, "order", "interactions")
 
     def fit(self, sample: Sample) -> FeatureMap:
         cube = self.cube(sample)
-        d, order = cube.dimensions, int(self.order)
+        d, order = cube.dimensions, self.order
         arities = range(1, min(self.interactions or d, d) + 1)
         size = 1
         for arity in arities:

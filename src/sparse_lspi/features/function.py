@@ -16,7 +16,17 @@ _EXAMPLES = 8
 
 @dataclass(frozen=True)
 class StateFunction:
-    """Features `function(observation)`, with one set of weights per action."""
+    """Features `function(observation)`, with one set of weights per action.
+
+    Args:
+        function: Takes one observation and returns a fixed number of finite numbers.
+        names: One for each of those numbers.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", StateFunction(lambda x: [1, x[2]]), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 2)
+    """
 
     function: Callable[[Any], Any]
     names: Sequence[str] | None = None
@@ -29,7 +39,17 @@ class StateFunction:
 
 @dataclass(frozen=True)
 class ActionFunction:
-    """Features `function(observation, action)`, with weights shared among the actions."""
+    """Features `function(observation, action)`, with weights shared among the actions.
+
+    Args:
+        function: Takes an observation and an action, and returns a fixed number of finite numbers.
+        names: One for each of those numbers.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", ActionFunction(lambda x, a: [1, a * x[2]]), seed=0).learn(300)
+    >>> agent.weights.shape
+    (1, 2)
+    """
 
     function: Callable[[Any, Any], Any]
     names: Sequence[str] | None = None

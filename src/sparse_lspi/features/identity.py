@@ -1,6 +1,8 @@
 """Precomputed features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +12,13 @@ from sparse_lspi.features.base import FeatureMap, Sample
 
 @dataclass(frozen=True)
 class Identity:
-    """The observation's numbers are the features. Nothing is added, not even a constant."""
+    """The observation's numbers are the features. Nothing is added, not even a constant.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", Identity(), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 4)
+    """
 
     def fit(self, sample: Sample) -> FeatureMap:
         return Columns(sample.coordinates.names)
@@ -25,4 +33,12 @@ class Columns(FeatureMap):
         return self.labels
 
     def transform(self, x: Array) -> Array:
-        return np.asarray(x, dtype=np.float64)
+        return as_floats(x)
+
+    @property
+    def portable(self) -> Callable[[Array], Array]:
+        return partial(as_floats)
+
+
+def as_floats(x: Array) -> Array:
+    return np.asarray(x, dtype=np.float64)

@@ -11,19 +11,31 @@ import numpy as np
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.cube import Cube, Geometric
-from sparse_lspi.features.sizes import require_counts, require_dense_fit
+from sparse_lspi.features.sizes import require_dense_fit
+from sparse_lspi.limits import make_counts
 
 _HIGHEST_DEGREE = 50
 
 
 @dataclass(frozen=True)
 class Polynomial(Geometric):
-    """Every product of up to `degree` coordinates, each scaled to [−1, 1], and a constant."""
+    """Every product of up to `degree` coordinates, each scaled to [−1, 1], and a constant.
+
+    Args:
+        degree: The most factors in a product.
+        columns: The coordinates to use, by name or position. By default all.
+        bounds: A (low, high) for each of them. By default the range of the data.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", Polynomial(2), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 15)
+    """
 
     degree: int = 2
 
     def __post_init__(self) -> None:
-        require_counts(1, degree=self.degree)
+        make_counts(self, "degree")
         if self.degree > _HIGHEST_DEGREE:
             raise ValueError(
                 f"degree must be at most {_HIGHEST_DEGREE}, not {self.degree}: higher powers "

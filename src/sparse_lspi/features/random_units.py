@@ -9,7 +9,8 @@ import numpy as np
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.cube import Cube, Geometric
-from sparse_lspi.features.sizes import require_counts, require_dense_fit, require_positive
+from sparse_lspi.features.sizes import require_dense_fit, require_positive
+from sparse_lspi.limits import make_counts
 
 _ACTIVATIONS = {"tanh": np.tanh, "cos": np.cos}
 _LABELS_SHOWN = 6
@@ -19,10 +20,20 @@ _LABELS_SHOWN = 6
 class RandomFeatures(Geometric):
     """A constant, and `count` units activation(w·u + b) with random directions w.
 
-    Over the data, the argument of a unit has a standard deviation of about `scale`; larger is more
-    wiggly. With "cos" these are Rahimi and Recht's (2007) random Fourier features. `interactions`
-    makes each unit depend on that many randomly chosen coordinates, so that a sparse evaluator can
-    drop the irrelevant ones.
+    With "cos" these are Rahimi and Recht's (2007) random Fourier features.
+
+    Args:
+        count: The number of units.
+        scale: The standard deviation of w·u over the data. Larger gives finer detail.
+        activation: "tanh" or "cos".
+        interactions: How many coordinates, drawn at random, each unit depends on. By default all.
+        columns: The coordinates to use, by name or position. By default all.
+        bounds: A (low, high) for each of them. By default the range of the data.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", RandomFeatures(30), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 31)
     """
 
     count: int = 200
@@ -31,7 +42,7 @@ class RandomFeatures(Geometric):
     interactions: int | None = None
 
     def __post_init__(self) -> None:
-        require_counts(1, count=self.count, interactions=self.interactions)
+        make_counts(self, "count", "interactions")
         require_positive(scale=self.scale)
         if self.activation not in _ACTIVATIONS:
             raise ValueError(f"activation must be 'tanh' or 'cos', not {self.activation!r}")

@@ -9,7 +9,8 @@ import numpy as np
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.cube import Cube, Geometric
-from sparse_lspi.features.sizes import require_counts, require_dense_fit, require_positive
+from sparse_lspi.features.sizes import require_dense_fit, require_positive
+from sparse_lspi.limits import as_count, make_counts
 
 _NEGLIGIBLE_EXPONENT = -30.0
 _CANDIDATES_PER_CENTRE = 20
@@ -19,8 +20,17 @@ _CANDIDATES_PER_CENTRE = 20
 class RBFGrid(Geometric):
     """A constant, and Gaussians on a grid with `points` along each axis.
 
-    A list of `points` gives several grids, coarse and fine. Each of `widths` is a standard
-    deviation, as a multiple of the grid's spacing. With `normalise` the Gaussians sum to 1.
+    Args:
+        points: The number along each axis. A list gives several grids, coarse and fine.
+        widths: Standard deviations, as multiples of the grid's spacing.
+        normalise: Whether the Gaussians are scaled to sum to 1.
+        columns: The coordinates to use, by name or position. By default all.
+        bounds: A (low, high) for each of them. By default the range of the data.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", RBFGrid(3, columns=[2, 3]), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 10)
     """
 
     points: int | Sequence[int] = 5
@@ -28,7 +38,8 @@ class RBFGrid(Geometric):
     normalise: bool = False
 
     def __post_init__(self) -> None:
-        require_counts(2, points=self.points)
+        points = tuple(as_count(n, "points", 2) for n in np.ravel(self.points).tolist() or [()])
+        object.__setattr__(self, "points", points if np.ndim(self.points) else points[0])
         require_positive(widths=self.widths)
 
     def fit(self, sample: Sample) -> FeatureMap:
@@ -44,8 +55,17 @@ class RBFGrid(Geometric):
 class RBF(Geometric):
     """A constant, and Gaussians on up to `centres` observations that are spread over the data.
 
-    Each of `widths` is a standard deviation, as a multiple of the mean distance from a centre to
-    the next. With `normalise` the Gaussians sum to 1.
+    Args:
+        centres: The most centres.
+        widths: Standard deviations, as multiples of the mean distance between neighbours.
+        normalise: Whether the Gaussians are scaled to sum to 1.
+        columns: The coordinates to use, by name or position. By default all.
+        bounds: A (low, high) for each of them. By default the range of the data.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", RBF(20, widths=(1, 3)), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 41)
     """
 
     centres: int = 100
@@ -53,7 +73,7 @@ class RBF(Geometric):
     normalise: bool = False
 
     def __post_init__(self) -> None:
-        require_counts(1, centres=self.centres)
+        make_counts(self, "centres")
         require_positive(widths=self.widths)
 
     def fit(self, sample: Sample) -> FeatureMap:
@@ -128,7 +148,7 @@ def _gaussians(
 
 def spread_out(points: Array, count: int, rng: np.random.Generator) -> tuple[Array, float]:
     """Distinct points chosen as k-means++ does, and their mean distance to the nearest other."""
-    candidates = min(len(points), _CANDIDATES_PER_CENTRE * int(count))
+    candidates = min(len(points), _CANDIDATES_PER_CENTRE * count)
     points, chosen = points[rng.choice(len(points), candidates, replace=False)], [0]
     to_chosen = np.full(len(points), np.inf)
     to_another = np.full(len(points), np.inf)

@@ -14,15 +14,6 @@ _PAST_COUNTING = 10**18
 _FEWER = "ask for fewer, or choose fewer columns"
 
 
-def require_counts(least: int, **settings: Any) -> None:
-    """Refuse a setting, or a list of them, that is not whole numbers of at least `least`."""
-    for name, value in settings.items():
-        counts = np.ravel(np.array(value, dtype=object))
-        whole = all(isinstance(count, int | np.integer) and count >= least for count in counts)
-        if value is not None and not (len(counts) and whole):
-            raise ValueError(f"{name} takes whole numbers, {least} or more, not {value!r}")
-
-
 def require_positive(**settings: Any) -> None:
     """Refuse a setting, or a list of them, that is not positive and finite."""
     for name, value in settings.items():

@@ -1,8 +1,9 @@
 """One feature per state."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from gymnasium.spaces import Dict, Discrete, Tuple
@@ -23,7 +24,12 @@ _REPEATED_MOVES = 0.3
 
 @dataclass(frozen=True)
 class Tabular:
-    """A one-hot code of the whole observation, which must be made of bounded whole numbers."""
+    """A one-hot code of the whole observation, which must be made of bounded whole numbers.
+
+    >>> from sparse_lspi import LSPI
+    >>> LSPI("CliffWalking-v1", Tabular(), seed=0).learn(300).weights.shape
+    (4, 48)
+    """
 
     def fit(self, sample: Sample) -> "JointCode":
         coordinates = sample.coordinates
@@ -87,8 +93,16 @@ class JointCode(FeatureMap):
     @cached_property
     def names(self) -> list[str]:
         states = np.arange(self.size)[:, None] // self._strides % self.levels + self.low
-        pattern = ", ".join(label.replace("%", "%%") + "=%d" for label in self.labels)
-        return [pattern % tuple(state) for state in states.tolist()]
+        # A category's flags are named "input=label" already, and only the one that is set is told.
+        flags = ["=" in label and n == 2 for label, n in zip(self.labels, self.levels, strict=True)]
+        return [
+            ", ".join(
+                label if flag else f"{label}={value}"
+                for label, flag, value in zip(self.labels, flags, state, strict=True)
+                if value or not flag
+            )
+            for state in states.tolist()
+        ]
 
     @property
     def size(self) -> int:
@@ -105,17 +119,37 @@ class JointCode(FeatureMap):
     def _strides(self) -> Array:
         return self.size // np.cumprod(self.levels)
 
-    def states(self, x: Array) -> Array:
-        """The number of each row's state."""
-        offsets = x - self.low
-        inside = (offsets >= 0) & (offsets < self.levels)
-        if offsets.dtype.kind == "f":
-            inside &= offsets == np.floor(offsets)
-        if not inside.all():
-            row, column = np.argwhere(~inside)[0]
-            raise ValueError(
-                f"an observation has {self.labels[column]} = {x[row, column]}, but its space holds "
-                f"the whole numbers from {self.low[column]} to "
-                f"{self.low[column] + self.levels[column] - 1}"
-            )
-        return np.asarray(offsets @ self._strides, dtype=np.intp)
+    @cached_property
+    def states(self) -> Callable[[Array], Array]:
+        """Gives the number of each row's state."""
+        return partial(
+            state_numbers,
+            labels=self.labels,
+            low=self.low,
+            levels=self.levels,
+            strides=self._strides,
+        )
+
+    @property
+    def portable_values(self) -> Callable[[Array, Array], Array]:
+        return partial(table_values, states=self.states)
+
+
+def table_values(x: Array, weights: Array, states: Callable[[Array], Array]) -> Array:
+    return weights[states(x)]
+
+
+def state_numbers(
+    x: Array, labels: tuple[str, ...], low: Array, levels: Array, strides: Array
+) -> Array:
+    offsets = x - low
+    inside = (offsets >= 0) & (offsets < levels)
+    if offsets.dtype.kind == "f":
+        inside &= offsets == np.floor(offsets)
+    if not inside.all():
+        row, column = np.argwhere(~inside)[0]
+        raise ValueError(
+            f"an observation has {labels[column]} = {x[row, column]}, but its space holds "
+            f"the whole numbers from {low[column]} to {low[column] + levels[column] - 1}"
+        )
+    return np.asarray(offsets @ strides, dtype=np.intp)

@@ -11,8 +11,8 @@ from scipy import sparse
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.cube import Cube, Geometric
-from sparse_lspi.features.sizes import require_counts, require_sparse_fit
-from sparse_lspi.limits import require_memory
+from sparse_lspi.features.sizes import require_sparse_fit
+from sparse_lspi.limits import make_counts, require_memory
 from sparse_lspi.solvers.operators import Matrix
 
 
@@ -20,8 +20,19 @@ from sparse_lspi.solvers.operators import Matrix
 class TileCoding(Geometric):
     """A constant, and `tilings` shifted grids of `tiles` tiles along each axis, held sparse.
 
-    With `interactions`, each set of that many coordinates is tiled apart from the rest. The outer
-    tiles reach to infinity.
+    The outer tiles reach to infinity.
+
+    Args:
+        tiles: The number along each axis of a grid.
+        tilings: The number of grids.
+        interactions: Tiles each set of this many coordinates on its own. By default all together.
+        columns: The coordinates to use, by name or position. By default all.
+        bounds: A (low, high) for each of them. By default the range of the data.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("CartPole-v1", TileCoding(4, 2, interactions=1), seed=0).learn(300)
+    >>> agent.weights.shape
+    (2, 33)
     """
 
     tiles: int = 8
@@ -29,12 +40,12 @@ class TileCoding(Geometric):
     interactions: int | None = None
 
     def __post_init__(self) -> None:
-        require_counts(2, tiles=self.tiles)
-        require_counts(1, tilings=self.tilings, interactions=self.interactions)
+        make_counts(self, "tiles", least=2)
+        make_counts(self, "tilings", "interactions")
 
     def fit(self, sample: Sample) -> FeatureMap:
         cube = self.cube(sample)
-        d, tiles, tilings = cube.dimensions, int(self.tiles), int(self.tilings)
+        d, tiles, tilings = cube.dimensions, self.tiles, self.tilings
         arity = min(self.interactions or d, d)
         grids = math.comb(d, arity) * tilings
         require_sparse_fit(self, 1 + grids * tiles**arity)
