@@ -8,7 +8,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 from sparse_lspi import LSPI, Transitions
 from sparse_lspi.data.spaces import Coordinates
-from sparse_lspi.envs import Labels
+from sparse_lspi.envs.labelled import Labels
 from sparse_lspi.features import Sample, Tabular
 from sparse_lspi.features.tabular import JointCode
 

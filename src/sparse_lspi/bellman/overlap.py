@@ -5,14 +5,11 @@ moves the rest. Features that overlap carry one signal between them, and the sam
 would flatten it. Where the rewards are only noise there is nothing to flatten, and each bears all.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import sparse
 
 from sparse_lspi.bellman.moments import Moments
 from sparse_lspi.bellman.projection import Projection
-from sparse_lspi.bellman.segment import Segment
 from sparse_lspi.bellman.signal import is_noise
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.operators import Vector
@@ -34,25 +31,25 @@ class PenaltyShares:
         """Settled once the batch has shown a signal."""
         projection = self._projection
         if self._shares is None and self._tested is not projection.moments:
-            (shares, active), self._tested = _overlap(projection.segments), projection.moments
+            (shares, active), self._tested = _overlap(projection), projection.moments
             self._shares = None if is_noise(projection, active) else shares
         return np.ones(projection.layout.features.size) if self._shares is None else self._shares
 
 
-def _overlap(segments: Sequence[Segment]) -> tuple[Vector, float]:
+def _overlap(projection: Projection) -> tuple[Vector, float]:
     """The shares, and the mean number of features that are nonzero, in a sample of the rows.
 
     Local features, such as tiles, split the penalty among those active at once. The entries of a
     table bear none: nothing can stand in for one that is dropped.
     """
-    count = sum(map(len, segments))
+    if projection.one_hot:
+        return np.zeros(projection.layout.features.size), 1.0
+    segments, count = projection.segments, projection.count
     stride = max(1, count // _ROWS) | 1
     parts = [s.tables(stride)[0].rows(slice(None), s.actions[::stride]) for s in segments]
     n, size = sum(part.shape[0] for part in parts), parts[0].shape[1]
     active = np.concatenate([(part != 0).sum(axis=1) for part in parts])
     mean = max(float(active.mean()), 1.0)
-    if active.max() <= 1 < size:
-        return np.zeros(size), mean
     if sparse.issparse(parts[0]) or active.sum() < _LOCAL_BELOW * n * size:
         return np.full(size, 1 / mean), mean
     return _dense_shares(np.vstack(parts), size * segments[0].layout.blocks / count), mean

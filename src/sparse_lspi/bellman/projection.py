@@ -33,6 +33,7 @@ CACHE_BYTES = 3 * 2**29
 """Features are kept up to this many bytes; those of further segments are computed at each visit."""
 
 _MOST_RIDGE = 0.5
+_LEAST_TILE_RIDGE = 0.1  # However large the batch, some tiles have only a few samples.
 _RESIDUE = 1e-12
 _LEAST_WIDE = 1000
 _MOST_DENSE = 4000
@@ -182,7 +183,8 @@ class Projection:
         )
         self.standardised = cache(partial(Variables.standardised, moments))
         self._m = m = cache(lambda: None if sums is None else sums.squares / n)
-        usual = 0.0 if self.one_hot else min((self.size / n) ** 2, _MOST_RIDGE)
+        least = _LEAST_TILE_RIDGE if self.sparse and self.layout.blocks > 1 else 0.0
+        usual = 0.0 if self.one_hot else min(max((self.size / n) ** 2, least), _MOST_RIDGE)
         relative = usual if self._ridge is None else self._ridge
 
         # With `self` in it, this would make a cycle, which keeps gigabytes of features alive.
