@@ -83,6 +83,14 @@ def test_prediction_error_vanishes_against_exact_values():
     assert many["score"] < 0.02 < few["score"]
 
 
+def test_the_values_of_box_actions_are_predicted_on_their_grid():
+    settings = {"evaluators": "lstd", "gamma": 0.5, "steps": 2000, "episodes": 5}
+    (run,) = runs(env="Pendulum-v1", question="prediction", **settings)
+    batch, truth = run.material()
+    assert set(batch.actions.ravel()) == set(truth.actions.ravel()) == {-2, 0, 2}
+    assert run.measure()["score"] < truth.values.std()
+
+
 def test_monte_carlo_returns_average_to_the_exact_values():
     common = {"evaluators": "lstd", "question": "prediction", "gamma": 0.5, "steps": 10}
     common |= {"policy": lambda state: int(state < 2), "max_steps": 20, "episodes": 200}

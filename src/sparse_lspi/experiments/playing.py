@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import gymnasium
 import numpy as np
 
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.online.exploring import Explorer
-from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.data.actions import actions_for
 from sparse_lspi.data.collection import collector_for
 from sparse_lspi.data.datasets import Dataset
@@ -166,11 +165,11 @@ def record(
     rescue: Callable[[Transitions], None] = lambda batch: None,
 ) -> Transitions:
     """The policy's play, with a share of random actions. `rescue` gets it if it breaks off."""
-    actions: Any = actions_of(policy, spaces_of(env)[1])
+    actions = actions_of(policy, spaces_of(env)[1])
     env_seed, exploring_seed = spawn_seeds(seed, 2)
     if exploration:
         rng = np.random.default_rng(exploring_seed)
-        policy = Explorer(cast(GreedyPolicy, policy), actions, exploration, rng)
+        policy = Explorer(policy, actions, exploration, rng)
     collector = collector_for(env, actions, env_seed)
     as_count(steps, "steps", least=collector.lanes)
     pace = Pace(0, steps, "steps", "fewer --steps")

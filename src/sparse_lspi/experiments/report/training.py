@@ -48,6 +48,7 @@ def draw_verdict(path: Path, title: str, verdict: Verdict, actions: AnyActions) 
             axes.plot([value.low, value.high], [row, row], color=colours[row], lw=2, marker="|")
             axes.plot(value.value, row, "o", color=colours[row])
         axes.set(yticks=(0, 1), yticklabels=names, ylim=(1.6, -0.6))
+        axes.locator_params("x", nbins=5)
         finding = f"{'Clear' if verdict.clear else 'No clear'} gain: {verdict.gain}"
         axes.set_title(f"{finding}\n{verdict.differs:.0%} of the decisions differ", size="medium")
         if verdict.changes is None or not isinstance(actions, Actions):

@@ -73,7 +73,7 @@ class UserCode:
             case Path():
                 return self._add_file(thing) if thing.is_file() else thing.as_posix()
             case np.ndarray() if not thing.dtype.hasobject:
-                return thing.dtype.str, thing.shape, hashlib.sha256(thing.ravel()).digest()
+                return thing.dtype.str, thing.shape, hashlib.sha256(thing.tobytes()).digest()
             case list() | tuple():
                 return [self._digest(item) for item in thing]
             case set() | frozenset():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from sparse_lspi.data.actions import GRID
 from sparse_lspi.data.environments import needs_import, source_file
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.experiments.playing import as_source
@@ -94,6 +95,8 @@ def _runs(
         "evaluators or baselines", [name for name, *_ in learners] + [name for name, _ in baselines]
     )
     base = replace(base, features=learners[0][2], steps=max(study.steps, default=None))
+    if conditions.question == "prediction":  # Values are predicted for a list of actions.
+        base = replace(base, action_grid=base.action_grid or GRID)
     for noise in dict.fromkeys(study.noise):
         kwargs = base.env_kwargs | ({"noise_dimensions": noise} if noise else {})
         recipe = replace(base, env_kwargs=kwargs, seed=study.seed)

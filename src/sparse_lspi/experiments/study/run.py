@@ -20,7 +20,7 @@ from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.interface import open_env, spawn_seeds
-from sparse_lspi.data.policies import Policy
+from sparse_lspi.data.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import EVALUATORS
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
@@ -220,8 +220,11 @@ class Run:
         return policy_on(given, recipe.data, self._seed(purpose), recipe.features)
 
     def _player(self, policy: Any, purpose: int) -> tuple[Policy, AnyEnv]:
-        recipe, policy = self.recipe, RANDOM if policy is None else policy
-        return policy_in(policy, self._env, recipe.env_kwargs, self._seed(purpose), recipe.features)
+        recipe, seed = self.recipe, self._seed(purpose)
+        if self.baseline is None and policy in (None, RANDOM):
+            agent = recipe.agent()  # Its own actions may be a grid.
+            return RandomPolicy(agent.actions, np.random.default_rng([seed, 1])), agent.env
+        return policy_in(policy, self._env, recipe.env_kwargs, seed, recipe.features)
 
     def _seed(self, purpose: int) -> int:
         return spawn_seeds(self.recipe.seed, 3)[purpose]
