@@ -84,3 +84,15 @@ def test_links_are_followed_both_ways_and_drifting_noise_is_not():
     going_on = np.arange(N) % 100 != 99
     batch = Transitions(x[:-1], actions, np.zeros(N), x[1:], np.zeros(N, bool))[going_on]
     assert relevant_coordinates(batch, batch.actions).tolist() == [0, 1, 2, 4, 9]
+
+
+def test_of_many_idle_inputs_only_the_likeliest_keep_a_linear_term():
+    rng = np.random.default_rng(0)
+    x, actions = rng.normal(size=(N + 1, 300)), rng.integers(2, size=N)
+    rewards = (2 * actions - 1) * (x[:-1, 250] + 0.1 * x[:-1, 299]) + rng.normal(size=N)
+    batch = Transitions(x[:-1], actions, rewards, x[1:], np.zeros(N, bool))
+    problem = LSPI.from_spaces(Box(-9, 9, (300,)), Discrete(2), seed=0).problem
+    features = problem.place_features([batch]).features
+    assert features.columns.tolist() == [250] and features.size == 1 + 300 + 129
+    weak = features.transform(x[:5])[:, features.names.index("x[299]")]
+    np.testing.assert_allclose(weak, features.scaling.apply(x[:5])[:, 299])

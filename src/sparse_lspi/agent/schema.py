@@ -87,7 +87,9 @@ register("fingerprint", Fingerprint, "total smallest")
 # Bases, each followed by the feature map that it fits.
 register("automatic", automatic.Automatic)
 register("bumps", bumps.Bumps, "count broad width")
-register("bumps-map", bumps.BumpsAndLines, "labels low high mean unit columns centres widths warp")
+register(
+    "bumps-map", bumps.BumpsAndLines, "labels low high mean unit columns centres widths warp lines"
+)
 register("concatenate", concatenate.Concatenate, "parts")
 register("concatenate-map", concatenate.SideBySide, "parts skipped")
 register("dictionary", dictionary.Dictionary, "terms mirror bins")

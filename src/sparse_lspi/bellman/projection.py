@@ -21,7 +21,7 @@ from sparse_lspi.bellman.whiteners import whitener
 from sparse_lspi.bellman.wide import WideEquations, wide_whitener
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
-from sparse_lspi.features.layout import Coded, Layout, Table
+from sparse_lspi.features.layout import Coded, Layout, SharedWeights, Table
 from sparse_lspi.limits import require_memory
 from sparse_lspi.solvers.operators import Matrix, Vector
 
@@ -30,7 +30,8 @@ Rule: TypeAlias = Callable[[Segment, Table, Table], tuple[Array, Vector]]
 
 SEGMENT_BYTES = 2**28
 CACHE_BYTES = 3 * 2**29
-"""Features are kept up to this many bytes; those of further segments are computed at each visit."""
+"""Features are kept up to this many bytes, or a third of it where states and next states share
+them. Those of further segments are computed at each visit."""
 
 _MOST_RIDGE = 0.5
 _LEAST_TILE_RIDGE = 0.1  # However large the batch, some tiles have only a few samples.
@@ -68,8 +69,9 @@ class Projection:
         self._row_bytes = max(_bytes(table.matrix), _bytes(rows)) / len(head)
         self._step = max(1, int(SEGMENT_BYTES / self._row_bytes))
         computed = not self.sparse and not np.may_share_memory(table.matrix, head.observations)
-        if computed and 2 * n_samples * self._row_bytes > CACHE_BYTES:
-            # Features that are computed at every visit come faster in pieces that reuse memory.
+        self._shared = computed and not isinstance(layout, SharedWeights)
+        self._room = CACHE_BYTES // 3 if self._shared else CACHE_BYTES
+        if computed:  # Features come faster in pieces that reuse memory.
             self._step = min(self._step, max(4096, 4 * self.size))
         self._new_sums = self._choose_sums(rows, n_samples)
         self._sums = self._new_sums() if self._new_sums else None
@@ -90,15 +92,16 @@ class Projection:
         for start in range(0, len(batch), self._step):
             rows = slice(start, start + self._step)
             part = None if weights is None else weights[rows]
-            segment = Segment(batch[rows], actions[rows], self.layout, part)
+            segment = Segment(batch[rows], actions[rows], self.layout, part, self._shared)
             tables = segment.tables()
             for table, given in zip(
                 tables, (batch.observations, batch.next_observations), strict=True
             ):
-                values = table.matrix.data if sparse.issparse(table.matrix) else table.matrix
+                values: Any = table.matrix.data if sparse.issparse(table.matrix) else table.matrix
                 if not np.may_share_memory(values, given):  # A batch is checked when it is made.
                     require_finite(values, "the matrix of features")
-            if 2 * (self.count + len(segment)) * self._row_bytes <= CACHE_BYTES:
+            held = [*(s.kept for s in self.segments if s.kept), tables]
+            if (2 - self._shared) * sum(_bytes(there.matrix) for _, there in held) <= self._room:
                 segment.kept = tables
             self.segments.append(segment)
             self._add(segment, tables[0], 1.0)

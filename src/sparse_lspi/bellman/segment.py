@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sparse_lspi.bellman.next_states import shared_tables
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layout import Layout, Table
@@ -26,6 +27,8 @@ class Segment:
     layout: Layout
     weights: Vector | None = None
     """Sample weights with mean 1; None for equal ones."""
+    shared: bool = False
+    """Whether a next state takes its features from the row that follows."""
     kept: tuple[Table, Table] | None = None
     follow: Array = field(init=False)
     targets: Vector = field(init=False)
@@ -41,6 +44,8 @@ class Segment:
         """The features of every `stride`-th observation and next observation."""
         if self.kept is not None:
             return self.kept[0].every(stride), self.kept[1].every(stride)
+        if self.shared and stride == 1:
+            return shared_tables(self.layout, self.batch)
         return (
             self.layout.table(self.batch.observations[::stride]),
             self.layout.table(self.batch.next_observations[::stride]),

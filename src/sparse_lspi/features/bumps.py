@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,12 +17,14 @@ from sparse_lspi.features.sizes import require_dense_fit, require_positive
 from sparse_lspi.limits import make_counts
 
 _SCREENED_FROM = 7  # Fewer coordinates cost little, even if some are useless.
+_MOST_SPARE_LINES = 128  # Linear terms of coordinates that the screening left out.
 _ARITIES = (2, 3)
 _BROAD_SHARES = (4, 6, 8), (0.17, 0.5, 0.7)  # By the number of coordinates.
 _BROAD_WIDTH = 1.6  # In standard deviations, for two coordinates.
 _RECURRING, _NARROWING = 10, 4  # States seen this often need telling apart more than smoothing.
 _JITTER = 0.25  # Of the spacing, so that a saved agent does not hold rows of the user's data.
 _LEAST_EXPONENT = -30.0  # Smaller values would turn subnormal, and slow, in products.
+_SCREENED: WeakKeyDictionary[Sample, Array] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,8 @@ class Bumps:
         d = len(columns)
         share = np.interp(d, *_BROAD_SHARES) if self.broad is None else self.broad
         broad = int(share * self.count)
-        centres, spacing = spread_out(scaling.apply(x)[:, columns], self.count - broad, rng)
+        u = scaling.apply(x)
+        centres, spacing = spread_out(u[:, columns], self.count - broad, rng)
         if len(centres) < self.count - broad:  # Every distinct observation has its own already.
             broad = min(broad, len(centres))
             if len(x) >= _RECURRING * len(centres):
@@ -73,9 +77,9 @@ class Bumps:
         centres = np.vstack([centres, np.resize(centres, (broad, d))])
         centres += rng.normal(0.0, _JITTER * spacing / np.sqrt(d), centres.shape)
         units = scaling.low, scaling.high, scaling.mean, scaling.unit
-        return BumpsAndLines(
-            sample.coordinates.names, *units, columns, centres, np.vstack(widths), scaling.warp
-        )
+        shapes = columns, centres, np.vstack(widths)
+        lines = _lines(u, columns, sample)
+        return BumpsAndLines(sample.coordinates.names, *units, *shapes, scaling.warp, lines)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +87,7 @@ class BumpsAndLines(FeatureMap):
     """A constant, exp(−½ Σⱼ ((uⱼ − centreⱼ) / widthⱼ)²) for each centre, and u itself.
 
     u is the observation under `scaling`. The sum is over `columns`; an infinite width omits one.
+    With `lines`, only those coordinates of u are features.
     """
 
     labels: Sequence[str]
@@ -94,6 +99,7 @@ class BumpsAndLines(FeatureMap):
     centres: Array
     widths: Array
     warp: Warp = field(default_factory=Warp)
+    lines: Array | None = None
 
     @cached_property
     def scaling(self) -> Scaling:
@@ -114,11 +120,15 @@ class BumpsAndLines(FeatureMap):
             )
             for bump in zip(places.tolist(), widths.tolist(), strict=True)
         )
-        return ["constant", *(f"near({bump})" for bump in described), *self.labels]
+        return ["constant", *(f"near({bump})" for bump in described), *self._lines]
 
     @property
     def size(self) -> int:
-        return 1 + len(self.centres) + len(self.labels)
+        return 1 + len(self.centres) + len(self._lines)
+
+    @property
+    def _lines(self) -> Sequence[str]:
+        return self.labels if self.lines is None else [self.labels[j] for j in self.lines]
 
     def transform(self, x: Array) -> Array:
         return self.portable(x)
@@ -129,17 +139,20 @@ class BumpsAndLines(FeatureMap):
         pulls = precisions * self.centres
         terms = np.column_stack([-np.vecdot(pulls, self.centres) / 2, pulls, -precisions / 2])
         terms = np.ascontiguousarray(np.vstack([np.zeros(terms.shape[1]), terms]).T)
-        return partial(bumps, scale=self.scaling.portable, columns=self.columns, terms=terms)
+        scale = self.scaling.portable
+        return partial(bumps, scale=scale, columns=self.columns, terms=terms, lines=self.lines)
 
 
-def bumps(x: Array, scale: Callable[[Array], Array], columns: Array, terms: Array) -> Array:
+def bumps(
+    x: Array, scale: Callable[[Array], Array], columns: Array, terms: Array, lines: Array | None
+) -> Array:
     """`terms` has a column for each exponent: its constant, then its coefficients of u and u²."""
     u = scale(x)
     v = u if len(columns) == u.shape[1] else u.take(columns, axis=1)
     z = np.concatenate([v, v * v], axis=1) @ terms[1:]
     z += terms[0]
     np.exp(np.maximum(z, _LEAST_EXPONENT, out=z), out=z)
-    return np.concatenate([z, u], axis=1)
+    return np.concatenate([z, u if lines is None else u[:, lines]], axis=1)
 
 
 def relevant_columns(sample: Sample) -> Array:
@@ -148,4 +161,22 @@ def relevant_columns(sample: Sample) -> Array:
     few = coordinates.size < _SCREENED_FROM or coordinates.action_rows
     if few or batch is None or not isinstance(sample.actions, Actions):
         return np.arange(coordinates.size)
-    return relevant_coordinates(batch, sample.actions.indices(batch.actions))
+    if sample not in _SCREENED:  # The choice of a basis asks too.
+        _SCREENED[sample] = relevant_coordinates(batch, sample.actions.indices(batch.actions))
+    return _SCREENED[sample]
+
+
+def _lines(u: Array, columns: Array, sample: Sample) -> Array | None:
+    """The `columns`, and those others that best predict the reward of some action; None for all.
+
+    Each linear term is a weight for each action, and a solve costs the cube of their number.
+    """
+    batch, most = sample.batch, len(columns) + _MOST_SPARE_LINES
+    if u.shape[1] <= most or batch is None or not isinstance(sample.actions, Actions):
+        return None
+    taken = sample.actions.indices(batch.actions)[:, None] == np.arange(sample.actions.size)
+    strengths = np.linalg.norm(
+        u.T @ (taken * (batch.rewards - batch.rewards.mean())[:, None]), axis=1
+    )
+    strengths[columns] = np.inf
+    return np.sort(np.argsort(-strengths)[:most])

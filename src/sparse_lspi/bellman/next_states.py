@@ -1,0 +1,51 @@
+"""The features of next states, most of which are those of the following rows."""
+
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.layout import Layout, Table
+from sparse_lspi.solvers.operators import Matrix, Vector
+
+
+@dataclass(frozen=True, eq=False)
+class Reordered:
+    """A table with one row of features a state, whose row i is row `index[i]` of `whole`.
+
+    No row of `whole` is used twice.
+    """
+
+    whole: Table
+    index: Array
+
+    @property
+    def matrix(self) -> Matrix:
+        return self.whole.matrix
+
+    def q_values(self, weights: Vector, legal: Array | None = None) -> Array:
+        return self.whole.q_values(weights)[self.index]
+
+    def rows(self, index: Array | slice, actions: Array) -> Matrix:
+        return self.whole.rows(self.index[index], actions)
+
+    def at(self, actions: Array, weights: Vector) -> Vector:
+        placed = np.zeros((len(self.matrix), *actions.shape[1:]), actions.dtype)
+        placed[self.index] = actions
+        return self.whole.at(placed, weights)[self.index]
+
+    def every(self, stride: int) -> "Table | Reordered":
+        if stride == 1:
+            return self
+        return replace(self.whole, matrix=self.matrix[self.index[::stride]])
+
+
+def shared_tables(layout: Layout, batch: Transitions) -> tuple[Table, Table]:
+    """The features of the states and of the next states, with each computed and held once."""
+    x, following, n = batch.observations, batch.following, len(batch)
+    own = (following < 0) | (x[following] != batch.next_observations).reshape(n, -1).any(axis=1)
+    whole = layout.table(np.concatenate([x, batch.next_observations[own]]))
+    index = np.where(own, n + own.cumsum() - 1, following)
+    return replace(whole, matrix=whole.matrix[:n]), cast(Table, Reordered(whole, index))
