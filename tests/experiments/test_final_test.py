@@ -1,12 +1,16 @@
 """The test that ends a training run."""
 
+import math
+
 import gymnasium
+import numpy as np
 import pytest
 from gymnasium.spaces import Discrete
 
-from sparse_lspi import LSPI, collect
+from sparse_lspi import LSPI, Schedule, collect
 from sparse_lspi.experiments.training import testing
-from sparse_lspi.experiments.training.testing import final_test
+from sparse_lspi.experiments.training.testing import SpotChecks, final_test
+from sparse_lspi.features import Identity
 
 
 class Guess(gymnasium.Env):
@@ -54,6 +58,19 @@ def test_the_constant_action_is_found_among_many(monkeypatch):
     outcome = outcome_in(env := Guess(lambda state, action: action == 77, 100), 1e6, monkeypatch)
     assert "constant action 77" in str(outcome) and "than random" not in str(outcome)
     assert outcome.steps == env.steps
+
+
+def test_spot_checks_fill_in_the_greedy_return_and_leave_learning_alone():
+    settings = {
+        "schedule": Schedule(2000, checking=0, exploration=0.5),
+        "env_kwargs": {"height": 6},
+    }
+    watched, plain = (LSPI("sparse_lspi/Tetris-v0", Identity(), seed=0, **settings) for _ in "ab")
+    checks = SpotChecks(watched)
+    watched.learn(4000, lambda agent, record: checks.after(record))
+    np.testing.assert_array_equal(watched.weights, plain.learn(4000).weights)
+    assert math.isnan(watched.rounds[0].greedy_return) and checks.rounds[0].greedy_return >= 0
+    assert checks.steps > 0 and watched.steps == plain.steps
 
 
 def test_an_endless_environment_is_cut_in_time_and_says_so(monkeypatch):

@@ -92,14 +92,15 @@ def _run(training: "Training") -> None:
     from sparse_lspi.cli.terminal import progress_line
     from sparse_lspi.experiments.study.results import brief
 
-    def latest(name: str) -> str:
-        known = [x for r in training.agent.rounds if not math.isnan(x := getattr(r, name))]
-        return brief(known[-1]) if known else "-"
-
     def after_round(record: Any) -> None:
-        returns = f"return {latest('greedy_return')} ({latest('mean_return')} exploring)"
-        text = f"steps: {returns}, {record.active_features:,} active features"
-        show(record.steps, training.steps or 1, text)
+        known = [r for r in training.checks.rounds if not math.isnan(r.greedy_return)]
+        text = f"return {brief(known[-1].greedy_return) if known else '-'}"
+        if known and known[-1].steps < record.steps:
+            text += f" at {known[-1].steps:,}"
+        if not math.isnan(record.mean_return):
+            text += f" ({brief(record.mean_return)} exploring)"
+        text += f", {record.active_features:,} active features"
+        show(record.steps, training.steps or 1, f"steps: {text}")
 
     with progress_line() as show:
         training.run(after_round)

@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from sparse_lspi.experiments.recipes.settings import (
     short_name,
 )
 from sparse_lspi.experiments.recipes.validation import DEFAULT_EVALUATOR, build
-from sparse_lspi.experiments.training.testing import Outcome, final_test
+from sparse_lspi.experiments.training.testing import Outcome, SpotChecks, final_test
 from sparse_lspi.offline.verdict import Verdict, judge
 from sparse_lspi.storage.trees import walk
 
@@ -67,6 +68,7 @@ class Training:
             | {k: v for k, v in chosen.items() if v is not None}
         )
         self.name = short_name(recipe.env or recipe.data)
+        self.checks = SpotChecks(self.agent)
         self.saved, self._due = False, 0.0
 
     def run(self, callback: Callable[[Round], Any] = lambda record: None) -> None:
@@ -77,6 +79,7 @@ class Training:
         def after_round(_: LSPI, record: Round) -> None:
             if time.monotonic() >= self._due:
                 self._save()
+            self.checks.after(record)
             callback(record)
             pace.note(record.steps)
 
@@ -110,8 +113,8 @@ class Training:
         with closing(open_env(recipe.env, **recipe.env_kwargs)) as env:
             outcome = final_test(self._saved(), env, seconds)
         if self.steps is not None:
-            draw_learning(self.folder / CURVE, self.name, self.agent.rounds, outcome)
-        return outcome
+            draw_learning(self.folder / CURVE, self.name, self.checks.rounds, outcome)
+        return replace(outcome, steps=outcome.steps + self.checks.steps)
 
     def judge(self) -> Verdict:
         """What the data set says about the saved agent."""
@@ -131,7 +134,7 @@ class Training:
         if self.steps is not None:
             from sparse_lspi.experiments.report.training import draw_learning
 
-            draw_learning(self.folder / CURVE, self.name, self.agent.rounds)
+            draw_learning(self.folder / CURVE, self.name, self.checks.rounds)
 
     def _save(self) -> None:
         began = time.monotonic()

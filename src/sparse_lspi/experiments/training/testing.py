@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -12,9 +12,11 @@ from gymnasium.spaces import Box
 
 from sparse_lspi.agent.evaluation import Evaluation, evaluate
 from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.agent.progress import Round
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.collection import collect
 from sparse_lspi.data.environments import AnyEnv
+from sparse_lspi.data.interface import bulk_of
 from sparse_lspi.data.policies import Policy, RandomPolicy
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.experiments.study.results import brief
@@ -27,6 +29,7 @@ _ENDLESS_EPISODES = 10
 _GROWTH = 16
 _MOST_CONSTANTS = 32
 _STANDARD_ERRORS = 2
+_SPOT_EPISODES, _SPOT_STEPS, _WORK_PER_SPOT_CHECK = 8, 1_000_000, 10
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,8 @@ class Outcome:
     def __str__(self) -> str:
         own, action = self.agent, np.asarray(self.constant_action).tolist()
         lines = [
-            f"Tested it on {len(own.returns):,} episodes. With the trials of random and constant "
-            f"actions that took {self.steps:,} steps, apart from the budget."
+            f"Tested it on {len(own.returns):,} episodes. All the tests, with those of random and "
+            f"constant actions, took {self.steps:,} steps apart from the budget."
         ]
         for name, each in (("its", own), ("random play's", self.random)):
             if each.capped:
@@ -98,10 +101,40 @@ class _Constant:
         return self.actions.actions(choices)
 
 
+class SpotChecks:
+    """Measures the greedy policy for the display, where the schedule has switched checking off.
+
+    Only bulk play can do that without touching the episodes that the agent learns from. It chooses
+    nothing, takes about a tenth of the time, and ends once the games are too long to finish.
+    """
+
+    def __init__(self, agent: LSPI) -> None:
+        self._agent, self._returns, self.steps = agent, dict[int, float](), 0
+        self._due = 0.0
+
+    def after(self, record: Round) -> None:
+        agent, began = self._agent, time.monotonic()
+        unchecked = agent.problem.schedule and not agent.problem.schedule.checking
+        if unchecked and began >= self._due and agent.fitted and bulk_of(agent.env, 1):
+            result = evaluate(
+                agent, agent.env, _SPOT_EPISODES, record.steps, total_steps=_SPOT_STEPS
+            )
+            self.steps, self._due = self.steps + result.steps, math.inf
+            if not result.capped:
+                self._returns[record.steps] = result.mean
+                self._due = began + _WORK_PER_SPOT_CHECK * (time.monotonic() - began)
+
+    @property
+    def rounds(self) -> list[Round]:
+        """The agent's rounds, with these returns filled in."""
+        known, rounds = self._returns, self._agent.rounds
+        return [replace(r, greedy_return=known.get(r.steps, r.greedy_return)) for r in rounds]
+
+
 def final_test(agent: LSPI, env: AnyEnv, seconds: float) -> Outcome:
     """Tests the agent, random play and constant actions, each for about `seconds` at most."""
     seed, actions, spent = agent.problem.seed, agent.actions, []
-    episodes, cap = _BULK_EPISODES if hasattr(env, "bulk") else _EPISODES, None
+    episodes, cap = _BULK_EPISODES if bulk_of(env, 1) else _EPISODES, None
 
     def play(make: _Maker, count: int, allowed: float, budget: int = _GROWTH) -> Evaluation:
         """Starts again with more steps while there is time, so the seed fixes a whole result."""
