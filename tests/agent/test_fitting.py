@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from sparse_lspi import LSPI, Iteration, Transitions
+from sparse_lspi import LSPI, Iteration, Transitions, collect, evaluate
 from sparse_lspi.agent.fingerprint import Fingerprint
-from sparse_lspi.agent.logger import range_support
+from sparse_lspi.data.environments import make_env
+from sparse_lspi.features import Polynomial
 
 LINE = Box(0, 1, (1,), np.float64)
 PROBES = np.array([[0.1], [0.3], [0.7], [0.9]])
@@ -58,14 +59,32 @@ def test_q_values_stay_within_what_the_rewards_allow():
     assert values.tolist() == [batch.rewards.min(), batch.rewards.max()]
 
 
-def test_the_range_of_an_amount_follows_the_logger():
+def test_an_amount_goes_only_as_far_as_the_logger_did():
     rng = np.random.default_rng(0)
-    x, doses = rng.random((2000, 1)), Box(-5, 5, (1,))
-    low, high = range_support(doses, x, 3 * x + rng.uniform(-1, 0.5, x.shape), rng).portable_range(
-        PROBES
+    x = rng.random((2000, 1))
+    doses = 3 * x + rng.uniform(-1, 0.5, x.shape)
+    batch = Transitions(x, doses, doses[:, 0], None, np.ones(2000))
+    agent = LSPI.from_spaces(LINE, Box(-5, 5, (1,)), seed=0).fit(batch)
+    np.testing.assert_allclose(agent.act_many(PROBES), 3 * PROBES + 0.35, atol=0.2)
+
+
+def test_each_component_of_a_large_action_has_its_own_support(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.random((2000, 1))
+    taken = np.column_stack([rng.integers(9, size=2000), 2 + (x > 0.5)])
+    batch = Transitions(x, taken, (taken[:, 0] == 4) - 10.0 * (x[:, 0] > 0.5), None, np.ones(2000))
+    LSPI.from_spaces(LINE, MultiDiscrete([9, 9]), seed=0).fit(batch).save(tmp_path / "agent.npz")
+    agent = LSPI.load(tmp_path / "agent.npz")
+    assert agent.act_many(PROBES)[:, 1].tolist() == [2, 2, 3, 3]
+
+
+def test_a_basis_too_small_for_the_values_does_not_spoil_a_good_logger():
+    env, rng = make_env("MountainCar-v0"), np.random.default_rng(0)
+    batch = collect(
+        env, 4000, lambda x: rng.integers(3) if rng.random() < 0.1 else 2 * (x[1] >= 0), seed=0
     )
-    np.testing.assert_allclose(np.hstack([low, high]), 3 * PROBES + [-1, 0.5], atol=0.2)
-    assert range_support(doses, x, rng.uniform(-5, 5, x.shape), rng) is None
+    agent = LSPI(env, Polynomial(1), seed=0).fit(batch)
+    assert evaluate(agent, env, episodes=3, seed=0).mean > -130
 
 
 def test_a_log_is_recognised_in_any_order_and_in_part():

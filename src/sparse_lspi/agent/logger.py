@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
-from gymnasium.spaces import Box
 
 from sparse_lspi.agent.fingerprint import row_hashes
 from sparse_lspi.agent.imitation import Layers, imitate, outputs
+from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.support import (
     USUAL,
+    AnySupport,
+    ComponentSupport,
     Counted,
     Modelled,
     RangeSupport,
@@ -16,8 +18,11 @@ from sparse_lspi.agent.support import (
     chances,
     rows_near,
 )
+from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.scaling import Scaling
+from sparse_lspi.solvers.threads import one_thread
 
 _SEEN_ONCE = 0.01
 _MOST_ROWS = 100_000
@@ -25,8 +30,9 @@ _CLUSTERS, _CLUSTERED_ROWS, _CLUSTERING_ROUNDS = 64, 4000, 5
 _NEIGHBOURHOOD, _WITHIN_REACH = 0.75, 0.6
 """In a log of n rows, n to the first power bear on a typical state. The kernel is narrower, and
 holds n to the second, so that the count falls quickly where the log ends."""
-_OUTSIDE_RANGE = 0.02
-_SHORT_OF_BOUNDS = 0.05
+_OUTSIDE_RANGE = 0.1
+_EVEN, _NEARLY = np.array([0.05, 0.95]), 0.1
+"""Positions span their range if these quantiles are as a uniform logger's, or nearly."""
 
 
 def is_numbered(coordinates: Coordinates, observations: Array) -> bool:
@@ -39,21 +45,47 @@ def is_numbered(coordinates: Coordinates, observations: Array) -> bool:
     return bool(np.count_nonzero(visits == 1) <= _SEEN_ONCE * len(observations))
 
 
-def listed_support(
-    coordinates: Coordinates,
-    x: Array,
-    taken: Array,
-    legal: Array,
-    rng: np.random.Generator,
-) -> Support | None:
-    """The support of actions numbered `taken`; None if the logger tries all of them everywhere."""
+def support_of(problem: Problem, batch: Transitions, always: bool = False) -> AnySupport | None:
+    """Where the log has data for each action.
+
+    It is None if the logger tries them all everywhere. For listed actions, `always` asks for one
+    even then, which still tells where the log's states end.
+    """
+    if problem.coordinates.action_rows:  # There one action's data speak for the others.
+        return None
+    actions, rng = problem.actions, problem.rng(0, 1)
+    taken, x = actions.choices(batch.actions), batch.observations.reshape(len(batch), -1)
+    with one_thread():
+        if not actions.mask_size:
+            return range_support(x, taken, rng)
+        legal = np.ones((len(batch), actions.mask_size), bool)
+        if batch.action_masks is not None:
+            legal &= batch.action_masks
+        if isinstance(actions, Actions):
+            support, restricts = _listed_support(problem.coordinates, x, taken, legal, rng)
+            return support if restricts or always else None
+        flags = np.split(legal, actions.offsets[1:], axis=1)
+        parts = [
+            _listed_support(problem.coordinates, x, column, own, rng)
+            for column, own in zip(taken.T.astype(int), flags, strict=True)
+        ]
+    if not any(restricts for _, restricts in parts):
+        return None
+    return ComponentSupport(tuple(part for part, _ in parts), tuple(actions.levels.tolist()))
+
+
+def _listed_support(
+    coordinates: Coordinates, x: Array, taken: Array, legal: Array, rng: np.random.Generator
+) -> tuple[Support, bool]:
+    """The support of actions numbered `taken`, and whether the logger avoids any."""
+    legal[np.arange(len(x)), taken] = True
     exposure = (legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)).sum(axis=0)
     odds = np.bincount(taken, minlength=legal.shape[1]) / np.maximum(exposure, 1e-9)
     logits = np.log(np.maximum(odds, 1e-9))
     even = odds[exposure > 0].min() >= USUAL * odds.max()
     if is_numbered(coordinates, x):
         evidence, varies = _count(coordinates, x, taken, chances(logits[None], legal))
-        return Support(evidence) if varies or not even else None
+        return Support(evidence), varies or not even
     count, rows = len(x), rng.permutation(len(x))[:_MOST_ROWS]
     x, taken, legal = x[rows].astype(float), taken[rows], legal[rows]
     masked = not legal.all()
@@ -68,16 +100,18 @@ def listed_support(
     scaling = Scaling.of(x)
     u = scaling.apply(x)
     layers = imitate(u, logits, surprise, rng)
-    if layers is None and even:
-        return None
     density = _density(u[:_CLUSTERED_ROWS], count)
-    return Support(Modelled(scaling, layers or _constant(u, logits), *density))
+    evidence = Modelled(scaling, layers or _constant(u, logits), *density)
+    return Support(evidence), layers is not None or not even
 
 
 def range_support(
-    space: Box, x: Array, taken: Array, rng: np.random.Generator
+    x: Array, taken: Array, rng: np.random.Generator, outside: float = _OUTSIDE_RANGE
 ) -> RangeSupport | None:
-    """The support of `Box` actions; None if the logger spans the space everywhere."""
+    """The support of `Box` actions, given as positions; None if the logger spans them everywhere.
+
+    On each side, the share `outside` of the logged actions lie beyond the range.
+    """
     rows = rng.permutation(len(x))[:_MOST_ROWS]
     x, taken = x[rows].astype(float), taken[rows].reshape(len(rows), -1).astype(float)
     middle, spread = np.median(taken, axis=0), taken.std(axis=0) + 1e-12
@@ -94,12 +128,9 @@ def range_support(
         layers = *learned[:-1], (learned[-1][0] * spread, learned[-1][1] * spread + middle)
     else:
         layers = _constant(u, middle)
-    misses = taken - outputs(u, layers)
-    below, above = np.quantile(misses, [_OUTSIDE_RANGE, 1 - _OUTSIDE_RANGE], axis=0)
-    low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
-    short = np.maximum(middle + below - low, high - middle - above) / (high - low)
-    if not learned and (short < _SHORT_OF_BOUNDS).all():
+    if not learned and (np.abs(np.quantile(taken, _EVEN, axis=0).T - _EVEN) < _NEARLY).all():
         return None
+    below, above = np.quantile(taken - outputs(u, layers), [outside, 1 - outside], axis=0)
     return RangeSupport(scaling, layers, below, above)
 
 

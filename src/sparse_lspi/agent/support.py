@@ -9,8 +9,10 @@ What runs when an agent acts is written as functions of arrays, so that it can b
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from typing import TypeAlias
 
 import numpy as np
 
@@ -83,11 +85,36 @@ def allowed_actions(
     return np.asarray(usual | known)
 
 
+def allowed_components(
+    x: Array,
+    legal: Array | None,
+    scores: Array | None = None,
+    *,
+    parts: tuple[tuple[slice, Callable[..., Array]], ...],
+    enough: float = ENOUGH,
+) -> Array:
+    """The masks of some components, end to end. The first score is the state's own value."""
+    masks = []
+    for flags, allowed in parts:
+        own = None if scores is None else scores[:, 1:][:, flags]
+        masks.append(allowed(x, None if legal is None else legal[:, flags], own, enough=enough))
+    return np.hstack(masks)
+
+
 def allowed_range(
-    x: Array, scale: Callable[[Array], Array], layers: Layers, below: Array, above: Array
-) -> tuple[Array, Array]:
+    x: Array,
+    legal: Array | None = None,
+    scores: Array | None = None,
+    *,
+    scale: Callable[[Array], Array],
+    layers: Layers,
+    below: Array,
+    above: Array,
+    enough: float = ENOUGH,
+) -> Array:
+    """Each component's least position, and then each one's greatest. Only `x` bears on it."""
     usual = outputs(scale(x), layers)
-    return usual + below, usual + above
+    return np.asarray(np.clip(np.hstack([usual + below, usual + above]), 0.0, 1.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,27 +164,61 @@ class Support:
         """`allowed_actions`, as a function of (x, legal, scores=None)."""
         return partial(allowed_actions, evidence=self.evidence.portable, margin=self.margin)
 
+    def with_margin(self, margin: float) -> "Support":
+        return replace(self, margin=margin)
+
+    def chances(self, x: Array, legal: Array | None, choices: Array) -> Array:
+        """How likely the logger is to make each of these choices."""
+        rows = self.evidence.portable(x, legal) * (True if legal is None else legal)
+        return np.asarray(rows[np.arange(len(x)), choices] / (rows.sum(axis=1) + 1e-300))
+
+
+@dataclass(frozen=True, eq=False)
+class ComponentSupport:
+    """A `Support` for each component of a factored action, which has so many `levels`."""
+
+    parts: tuple[Support, ...]
+    levels: tuple[int, ...]
+
+    @cached_property
+    def portable(self) -> Callable[..., Array]:
+        """`allowed_components`, as a function of (x, legal, scores=None)."""
+        return partial(allowed_components, parts=tuple((f, p.portable) for f, p in self._parts))
+
+    def with_margin(self, margin: float) -> "ComponentSupport":
+        return replace(self, parts=tuple(part.with_margin(margin) for part in self.parts))
+
+    def chances(self, x: Array, legal: Array | None, choices: Array) -> Array:
+        """How likely the logger is to make each of these choices."""
+        each = [
+            part.chances(x, None if legal is None else legal[:, flags], column.astype(int))
+            for (flags, part), column in zip(self._parts, choices.T, strict=True)
+        ]
+        return np.asarray(np.prod(each, axis=0))
+
+    @property
+    def _parts(self) -> list[tuple[slice, Support]]:
+        ends = pairwise(accumulate(self.levels, initial=0))
+        return [(slice(*flags), part) for flags, part in zip(ends, self.parts, strict=True)]
+
 
 @dataclass(frozen=True, eq=False)
 class RangeSupport:
-    """A range about the logger's action, in each component of a `Box` action."""
+    """A range about the logger's `Box` action, in positions from 0 to 1 between the bounds."""
 
     scaling: Scaling
     layers: Layers
     below: Array
     above: Array
 
-    @property
-    def portable_range(self) -> Callable[[Array], tuple[Array, Array]]:
-        """From flat observations to (low, high), each of shape (n, components)."""
-        return partial(
-            allowed_range,
-            scale=self.scaling.portable,
-            layers=self.layers,
-            below=self.below,
-            above=self.above,
-        )
+    @cached_property
+    def portable(self) -> Callable[..., Array]:
+        """`allowed_range`, as a function of (x, legal=None, scores=None)."""
+        ends = {"below": self.below, "above": self.above}
+        return partial(allowed_range, scale=self.scaling.portable, layers=self.layers, **ends)
 
     def positions(self, x: Array) -> Array:
-        """The range as `ActionCode.best` takes it: each component's least, then each's greatest."""
-        return np.asarray(np.clip(np.hstack(self.portable_range(x)), 0.0, 1.0))
+        return self.portable(x)
+
+
+AnySupport: TypeAlias = Support | ComponentSupport | RangeSupport

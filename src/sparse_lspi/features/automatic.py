@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.spaces import Coordinates
-from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps, relevant_columns
 from sparse_lspi.features.dictionary import Dictionary
 from sparse_lspi.features.learned import Learned, Units
@@ -28,12 +28,15 @@ class Automatic:
     factors_actions: ClassVar[bool] = True
 
     def fit(self, sample: Sample) -> FeatureMap:
+        return self.choose(sample).fit(sample)
+
+    def choose(self, sample: Sample) -> Basis:
         coordinates, actions = sample.coordinates, sample.actions
         if coordinates.action_rows:
-            return Dictionary().fit(sample)
+            return Dictionary()
         listed = 1 if actions is None else actions.size if isinstance(actions, Actions) else 0
         if listed and suits_table(sample):
-            return Tabular().fit(sample)
+            return Tabular()
         learned = not 0 < listed <= _FEW_ACTIONS or _has_many_inputs(sample)
         # Judged on a usual run, so that the refusal does not come hours into one.
         d = coordinates.size
@@ -46,11 +49,9 @@ class Automatic:
             small = (
                 len(coordinates.inputs) <= _FEW_INPUTS and getattr(actions, "components", 0) == 1
             )
-            return (Learned(48, updates=0.5) if small else Learned()).fit(sample)
+            return Learned(48, updates=0.5) if small else Learned()
         # Each action has its own weights, and a solve costs the cube of their number.
-        return Bumps(max(round(Bumps.count * (2 / max(2, listed)) ** 0.75), _LEAST_BUMPS)).fit(
-            sample
-        )
+        return Bumps(max(round(Bumps.count * (2 / max(2, listed)) ** 0.75), _LEAST_BUMPS))
 
 
 def may_be_learned(coordinates: Coordinates, actions: AnyActions) -> bool:

@@ -23,6 +23,7 @@ from sparse_lspi.offline.log import Log
 from sparse_lspi.offline.stitching import Cases, Chain
 
 _ROUNDS = 3
+_LUCKIEST = 3.0  # In standard errors.
 _UNSEEN_EVENTS = 3.0  # The rule of three: what never came in n trials has a chance below 3/n.
 
 
@@ -84,6 +85,7 @@ def read_value(
         noise=float(np.sqrt(spread * (weights @ weights) + at_start.var() / starts)),
         correction=0.0 if critic.is_table else float(value - weights @ batch.rewards),
         unseen=float(_UNSEEN_EVENTS * (weights @ ahead) / len(batch)),
+        luck=float(_LUCKIEST * np.sqrt(spread) * weights @ cases.counts[cases.of_rows] ** -0.5),
         below=float(lost @ (there - log.least)),
         above=float(lost @ (log.most - there)),
         supported=float(known / (known + lost.sum() * length)),

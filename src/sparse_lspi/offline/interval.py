@@ -33,6 +33,7 @@ class Reading:
         noise: The standard error if every row were as noisy as the average one.
         correction: How much of the value rests on the regression and not on logged rewards.
         unseen: What an ending so rare that the log missed it could take away.
+        luck: The most that picking the luckiest actions could add.
         below: How much lower the value may be for the decisions that the log has no data on.
         above: How much higher.
         supported: The share of decisions made before the first of those.
@@ -43,6 +44,7 @@ class Reading:
     noise: float
     correction: float
     unseen: float
+    luck: float
     below: float
     above: float
     supported: float
@@ -63,6 +65,7 @@ class Reading:
             float(np.sqrt(max(self.noise**2 - other.noise**2, 0))),
             abs(self.correction) + abs(other.correction),
             self.unseen,
+            self.luck,
             self.below + other.above,
             self.above + other.below,
             self.supported,

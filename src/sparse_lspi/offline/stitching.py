@@ -17,7 +17,7 @@ from sparse_lspi.data.spaces import Array
 
 _NEIGHBOURS = 12
 _MOST_STEPS, _NEGLIGIBLE = 2000, 1e-9
-_STEPS_PER_LOOK, _STEADY = 12, 1e-3
+_STEPS_PER_LOOK, _STEADY, _UNENDING = 12, 1e-3, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,4 +95,4 @@ def _series(step: Callable[[Array], Array], term: Array) -> Array:
         rate = size / np.abs(before).sum()
         if rate < 1 and np.abs(term - rate * before).sum() <= _STEADY * (1 - rate) * size:
             break
-    return np.asarray(total + stretch * rate / (1 - rate)) if rate < 1 - _NEGLIGIBLE else total
+    return np.asarray(total + stretch * rate / (1 - rate)) if rate < 1 - _UNENDING else total

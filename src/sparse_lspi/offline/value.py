@@ -6,32 +6,28 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
 
-from sparse_lspi.agent.fitting import support_of
 from sparse_lspi.agent.iteration import Solve
-from sparse_lspi.agent.logger import range_support
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
-from sparse_lspi.agent.support import Support
+from sparse_lspi.agent.support import AnySupport
 from sparse_lspi.data.policies import Policy, PolicyLike, as_policy
 from sparse_lspi.data.spaces import Array, Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.offline.critic import Critic
-from sparse_lspi.offline.decisions import Decisions, ask
+from sparse_lspi.offline.decisions import ask
 from sparse_lspi.offline.estimator import read_value
 from sparse_lspi.offline.interval import Interval, Reading
 from sparse_lspi.offline.log import Log
+from sparse_lspi.offline.reach import reach_of, unsupported
 from sparse_lspi.solvers.threads import one_thread
 from sparse_lspi.storage.trees import Missing
 
 WELL_SUPPORTED = 0.9
-_ANY_EVIDENCE = 0.1
 _REFITTED_ROWS = 24_000
-_BEYOND_RANGE, _ROUNDING = 0.25, 0.01  # Shares of the logged range, and of the space's.
 
 
 @dataclass(frozen=True)
@@ -128,7 +124,7 @@ def estimate_on(
     trained = bool(q and q.trained_on and q.trained_on.recognises(whole))
     with one_thread():
         # An agent that keeps to this log's support needs no second check.
-        support = None if q and trained and q.support else _support(problem, log.batch)
+        support = None if q and trained and q.support else reach_of(problem, log.batch)
         reading, critic = _read(agent or as_policy(policy), problem, log, support)
         if agent and trained and log.part_count > 1:
             reading = _less_optimism(reading, agent, problem, log, len(whole))
@@ -167,7 +163,8 @@ def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log, rows: 
         )
         for order in (halves, halves[::-1])
     )
-    optimism = share * max(seen.value - unseen.value, 0.0)
+    # A twin also does worse where its half left gaps, which is not luck.
+    optimism = float(np.clip(share * (seen.value - unseen.value), 0.0, own.luck))
     errors = np.pad(unseen.influence - seen.influence, (0, log.part_count - sample.part_count))
     return replace(
         own,
@@ -177,29 +174,8 @@ def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log, rows: 
     )
 
 
-def _support(problem: Problem, batch: Transitions) -> Any:
-    if isinstance(problem.action_space, Box):
-        x = batch.observations.reshape(len(batch), -1)
-        return range_support(problem.action_space, x, batch.actions, problem.rng(0, 1))
-    return support_of(problem, batch)
-
-
-def _read(policy: Policy, problem: Problem, log: Log, support: Any) -> tuple[Reading, Critic]:
+def _read(
+    policy: Policy, problem: Problem, log: Log, support: AnySupport | None
+) -> tuple[Reading, Critic]:
     decisions = ask(policy, problem, log.states, log.masks)
-    return read_value(problem, log, decisions, _unsupported(problem, log, decisions, support))
-
-
-def _unsupported(problem: Problem, log: Log, decisions: Decisions, support: Any) -> Array:
-    """For each decision, whether the log has nothing like it."""
-    x, states = log.states.reshape(len(log.states), -1), decisions.states
-    if support is None:
-        return np.zeros(len(states), bool)
-    if isinstance(support, Support):
-        known = support.portable(x, log.masks, enough=_ANY_EVIDENCE)
-        return np.asarray(~known[states, problem.actions.choices(decisions.actions)])
-    space = problem.action_space
-    assert isinstance(space, Box)
-    low, high = (bound[states] for bound in support.portable_range(x))
-    slack = _BEYOND_RANGE * (high - low) + _ROUNDING * np.ravel(space.high - space.low)
-    taken = decisions.actions.reshape(len(states), -1)
-    return np.asarray(((taken < low - slack) | (taken > high + slack)).any(axis=1))
+    return read_value(problem, log, decisions, unsupported(problem, log, decisions, support))

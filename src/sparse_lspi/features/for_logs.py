@@ -1,0 +1,39 @@
+"""The default basis for a fixed log, where no more data will come to correct an error."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from sparse_lspi.data.actions import Actions
+from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.bumps import Bumps
+from sparse_lspi.features.learned import Learned
+
+_LEAST_BUMPS, _ROWS_PER_BUMP = 25, 25
+_ONE_STEP_BUMPS, _ONE_STEP_ACTIONS = 50, 30
+_UNITS, _UPDATES = 64, 0.15
+
+
+@dataclass(frozen=True)
+class ForLogs:
+    """`Automatic`'s choice, made smaller so that it does not learn the log's noise.
+
+    Only the rows in which the logger did something unusual tell actions apart. If there are only
+    `unusual` of them for each action, the Gaussians are fewer, and so wider.
+    """
+
+    factors_actions: ClassVar[bool] = True
+
+    unusual: int | None = None
+
+    def fit(self, sample: Sample) -> FeatureMap:
+        basis, actions, batch = Automatic().choose(sample), sample.actions, sample.batch
+        if isinstance(basis, Learned) and isinstance(actions, Actions):
+            one_step = not sample.gamma or (batch is not None and batch.terminated.all())
+            few = one_step and actions.size <= _ONE_STEP_ACTIONS
+            basis = Bumps(_ONE_STEP_BUMPS) if few else Learned(_UNITS, updates=_UPDATES)
+        elif isinstance(basis, Learned) and basis.units > _UNITS:
+            basis = Learned(_UNITS, updates=_UPDATES)
+        if isinstance(basis, Bumps) and self.unusual is not None:
+            basis = Bumps(min(basis.count, max(_LEAST_BUMPS, self.unusual // _ROWS_PER_BUMP)))
+        return basis.fit(sample)
