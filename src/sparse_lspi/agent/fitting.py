@@ -99,7 +99,7 @@ class _Fit:
         return run_until_settled(loop, loop.projection.segments[0].batch, limit)
 
     def _begin(self, rows: Transitions, enough: float = ENOUGH) -> PolicyIteration:
-        previous = self._loop and self._loop.iterate
+        previous = None if self._loop is None else self._loop.iterate
         masked, history = _masked(rows, self._support, enough), self._progress.history
         self._loop = PolicyIteration(self._problem, self._layout, [masked], history, previous)
         return self._loop

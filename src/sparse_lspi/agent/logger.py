@@ -101,8 +101,8 @@ def _listed_support(
     u = scaling.apply(x)
     layers = imitate(u, logits, surprise, rng)
     density = _density(u[:_CLUSTERED_ROWS], count)
-    evidence = Modelled(scaling, layers or _constant(u, logits), *density)
-    return Support(evidence), layers is not None or not even
+    model = Modelled(scaling, layers or _constant(u, logits), *density)
+    return Support(model), layers is not None or not even
 
 
 def range_support(

@@ -214,8 +214,13 @@ class RangeSupport:
     @cached_property
     def portable(self) -> Callable[..., Array]:
         """`allowed_range`, as a function of (x, legal=None, scores=None)."""
-        ends = {"below": self.below, "above": self.above}
-        return partial(allowed_range, scale=self.scaling.portable, layers=self.layers, **ends)
+        return partial(
+            allowed_range,
+            scale=self.scaling.portable,
+            layers=self.layers,
+            below=self.below,
+            above=self.above,
+        )
 
     def positions(self, x: Array) -> Array:
         return self.portable(x)

@@ -22,7 +22,7 @@ _BEYOND_RANGE, _ROUNDING = 0.25, 0.01  # Shares of the logged range, and of the 
 
 
 def reach_of(problem: Problem, batch: Transitions) -> AnySupport | None:
-    """The log's support. That of `Box` actions is a range, even if the agent puts them on a grid."""
+    """The log's support. That of `Box` actions is a range, even if an agent lists them."""
     if not isinstance(problem.action_space, Box):
         return support_of(problem, batch, always=True)
     taken = FactoredActions(problem.action_space).choices(batch.actions)
