@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from sparse_lspi.data.transitions import Transitions
     from sparse_lspi.experiments.comparison import compare
     from sparse_lspi.experiments.recipes.recipe import load_recipe
+    from sparse_lspi.explain.export import export
+    from sparse_lspi.explain.simplify import simplify
     from sparse_lspi.offline.value import estimate_value
     from sparse_lspi.offline.verdict import judge
 
@@ -32,9 +34,11 @@ __all__ = [
     "envs",
     "estimate_value",
     "evaluate",
+    "export",
     "judge",
     "load_recipe",
     "read_table",
+    "simplify",
 ]
 
 # Imported on first use, since scipy alone takes longer to load than all of Gymnasium.
@@ -50,9 +54,11 @@ _HOMES = {
     "compare": "experiments.comparison",
     "estimate_value": "offline.value",
     "evaluate": "agent.evaluation",
+    "export": "explain.export",
     "judge": "offline.verdict",
     "load_recipe": "experiments.recipes.recipe",
     "read_table": "data.tables.reader",
+    "simplify": "explain.simplify",
 }
 
 

@@ -27,9 +27,9 @@ def input_importance(policy: GreedyPolicy, states: States) -> dict[str, float]:
         real = np.flatnonzero(states.masks)
     donors, losses = rng.choice(real, len(rows)), {}
     with one_thread():
-        charge = _Charge(policy, states)
+        charge = Charge(policy, states)
         for name, columns in coordinates.inputs.items():
-            values = rows[np.ix_(donors, columns)].reshape(len(states), -1, len(columns))
+            values = rows[donors[:, None], columns].reshape(len(states), -1, len(columns))
             own = rows[:, columns].reshape(values.shape)
             moved = np.flatnonzero((values != own).any(axis=(1, 2)))
             changed = states[moved]
@@ -62,8 +62,8 @@ def regrets(policy: GreedyPolicy, states: States) -> Array:
     return np.asarray(gaps if states.masks is None else gaps * states.masks)
 
 
-class _Charge:
-    """The total loss from other choices in some of the states.
+class Charge:
+    """The total loss from making other choices than `policy` in some of the `states`.
 
     Factored actions are charged by their squared distance, or for each component that differs.
     """

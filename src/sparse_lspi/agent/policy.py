@@ -1,19 +1,21 @@
 """The greedy policy of a linear Q-function."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from sparse_lspi.agent.fingerprint import Fingerprint
-from sparse_lspi.agent.support import RangeSupport, Support
+from sparse_lspi.agent.support import AnySupport
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.data.transitions import require_finite
 from sparse_lspi.features.action_code import ActionCode
 from sparse_lspi.features.layout import Coded, Layout
+from sparse_lspi.features.portable import portable_scores
 from sparse_lspi.solvers.operators import Vector
 
 _WHOLE = int, np.integer
@@ -34,7 +36,7 @@ class QFunction:
     weights: Vector
     gap: float = 0.0
     tried: Array | None = None
-    support: Support | RangeSupport | None = None
+    support: AnySupport | None = None
     bounds: tuple[float, float] = (-np.inf, np.inf)
     trained_on: Fingerprint | None = None
 
@@ -62,8 +64,6 @@ class QFunction:
 
     def supported(self, x: Array, scores: Array, legal: Array | None) -> Array | None:
         """The legal actions that the log supports; for a `Box`, their range."""
-        if isinstance(self.support, RangeSupport):
-            return self.support.positions(x)
         return legal if self.support is None else self.support.portable(x, legal, scores)
 
     def restrict(self, scores: Array, legal: Array | None) -> Array:
@@ -82,12 +82,12 @@ class QFunction:
 
     def choose(self, x: Array, legal: Array | None) -> Array:
         """The greedy choices for flat observations, within the masks and the log's support."""
-        scores = self.scores(x, legal)
-        if not math.isfinite(scores.sum()):
-            row = x[np.isfinite(scores).all(axis=1).argmin()]
-            raise ValueError(f"the features of the observation {row} are not finite")
-        allowed = self.supported(x, scores, legal)
-        return self.best(self.restrict(scores, allowed), allowed)
+        return self._choosing(x, legal, self.scores)
+
+    @property
+    def portable(self) -> Callable[[Array, Array | None], Array]:
+        """`choose`, as a function that needs numpy alone. Not every basis has one."""
+        return partial(self._choosing, score=portable_scores(self.layout, self._arranged))
 
     @cached_property
     def code(self) -> ActionCode | None:
@@ -98,6 +98,31 @@ class QFunction:
     @cached_property
     def _arranged(self) -> Array:
         return self.layout.arrange(self.weights)
+
+    @cached_property
+    def _choosing(self) -> Callable[..., Array]:
+        best = self.code.best if self.code else partial(best_listed, tried=self.tried)
+        allow = None if self.support is None else self.support.portable
+        return partial(greedy_choices, best=best, allow=allow)
+
+
+def greedy_choices(
+    x: Array,
+    legal: Array | None,
+    score: Callable[[Array, Array | None], Array],
+    best: Callable[[Array, Array | None], Array],
+    allow: Callable[..., Array] | None,
+) -> Array:
+    """The `best` choice by `score` for each flat observation, among those that are allowed."""
+    scores = score(x, legal)
+    if not math.isfinite(scores.sum()):
+        row = x[np.isfinite(scores).all(axis=1).argmin()]
+        raise ValueError(f"the features of the observation {row} are not finite")
+    return best(scores, legal if allow is None else allow(x, legal, scores))
+
+
+def best_listed(scores: Array, legal: Array | None, tried: Array | None) -> Array:
+    return np.asarray(restrict(scores, legal, tried).argmax(axis=1))
 
 
 def restrict(scores: Array, legal: Array | None, tried: Array | None) -> Array:

@@ -42,8 +42,11 @@ class States:
         return cls(observations, np.concatenate(masks) if width else None)
 
     def some(self, count: int, rng: np.random.Generator) -> "States":
-        """At most `count` of the rows, in random order."""
-        return self[rng.choice(len(self), min(count, len(self)), replace=False)]
+        """At most `count` of the rows that have a legal action, in random order."""
+        rows = (
+            np.arange(len(self)) if self.masks is None else np.flatnonzero(self.masks.any(axis=1))
+        )
+        return self[rng.choice(rows, min(count, len(rows)), replace=False)]
 
 
 def sample_states(batches: Sequence[Transitions], skipped: int, rng: np.random.Generator) -> States:
@@ -67,7 +70,7 @@ def blurred(states: States, coordinates: Coordinates, rng: np.random.Generator) 
     spread = x[rows].std(axis=0)
     for group in list(_groups(x / np.where(spread > 0, spread, 1.0), rows)):
         for columns in coordinates.inputs.values():
-            x[np.ix_(group, columns)] = x[np.ix_(rng.permutation(group), columns)]
+            x[group[:, None], columns] = x[rng.permutation(group)[:, None], columns]
     for column in np.flatnonzero((coordinates.levels == 0) | (coordinates.levels > _GROUP)):
         order = rows[np.argsort(x[rows, column], kind="stable")]
         runs = np.arange(len(order)) * max(1, len(order) // _GROUP) // len(order)

@@ -222,8 +222,5 @@ class RangeSupport:
             above=self.above,
         )
 
-    def positions(self, x: Array) -> Array:
-        return self.portable(x)
-
 
 AnySupport: TypeAlias = Support | ComponentSupport | RangeSupport

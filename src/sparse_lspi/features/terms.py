@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap
 
+CONSTANT = "constant"
 VALUE, DISTANCE, ABOVE, AT_MOST, EQUAL = range(5)
 """The kinds of factor: x − c, |x − c|, [x > c], [x ≤ c] and [x = c]."""
 
@@ -20,6 +22,8 @@ class Terms(FeatureMap):
     Factor f is of the kind `kinds[f]`, with column `columns[f]` as x and `points[f]` as c. Each row
     of `products` lists a term's factors, padded with -1, so the constant is all padding.
     """
+
+    factors_actions: ClassVar[bool] = True
 
     labels: Sequence[str]
     columns: Array

@@ -1,0 +1,238 @@
+"""The search for the shortest formula that does about as well as an agent.
+
+Each round fits formulas of every length to the agent's decisions, and tries them from the shortest
+up. The states that the best failures meet join the data, with the agent's decisions there, so the
+next round learns to recover from its own mistakes (DAgger: Ross, Gordon & Bagnell 2011).
+"""
+
+import itertools
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.agent.states import States
+from sparse_lspi.data.environments import EnvSource
+from sparse_lspi.data.interface import open_env
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.explain.candidates import INPUTS, PRODUCTS, THRESHOLDS, candidate_terms
+from sparse_lspi.explain.formula import formula_agent, formula_text
+from sparse_lspi.explain.imitation import examples_of, needed_actions
+from sparse_lspi.explain.judges import OffPolicy, Play, Trial
+from sparse_lspi.explain.sparse_fit import fits_by_count
+from sparse_lspi.limits import as_count
+from sparse_lspi.offline.interval import Interval
+from sparse_lspi.solvers.threads import one_thread
+
+TOLERANCE, STEPS, MOST_TERMS = 0.03, 400_000, 100
+_COUNTS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30)
+_PATIENCE = 8  # Rounds that may fail to shorten a formula that is good enough.
+_FIRST_STATES, _NEW_STATES, _FITTED_STATES = 2000, 400, 4000
+_NEGLIGIBLE = 0.002  # An input's importance, as a share of the greatest.
+
+
+class _Style(NamedTuple):
+    """Rounds differ in these, since no one choice suits every task."""
+
+    richness: int
+    stress: float  # A mistake weighs its cost to this power.
+    spared: float  # What leaving actions out may cost: see `needed_actions`.
+
+
+_PLAINEST = _Style(INPUTS, 1.0, 0.02)
+_STYLES = [
+    _Style(richness, stress, spared)
+    for stress, spared in ((1.0, 0.02), (0.5, 0.1), (1.0, 0.1), (0.5, 0.0))
+    for richness in (PRODUCTS, THRESHOLDS)
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Simplified:
+    """What `simplify` found. Printing it gives the formula and what it is worth.
+
+    Attributes:
+        agent: The formula as an ordinary agent, whose `selected_features()` are its terms.
+        curve: For each number of terms that was tried, the score of the best formula.
+        original: The score of the agent that was simplified.
+        as_good: Whether the formula is within the tolerance of that agent.
+        steps: The environment steps that the search and the scores took.
+        cut_at: The length at which some episodes were cut, or 0.
+        off_policy: Whether the scores are discounted values estimated from a log. If not, they are
+            mean returns on episodes that the search did not play.
+    """
+
+    agent: LSPI
+    curve: dict[int, Interval]
+    original: Interval
+    as_good: bool
+    steps: int
+    cut_at: int
+    off_policy: bool
+
+    @property
+    def formula(self) -> str:
+        return formula_text(self.agent) or ""
+
+    @property
+    def terms(self) -> int:
+        """How many weights the formula has, constants included."""
+        return len(self.agent.selected_features())
+
+    @property
+    def score(self) -> Interval:
+        return self.curve[self.terms]
+
+    @property
+    def measure(self) -> str:
+        return "estimated value" if self.off_policy else "mean return"
+
+    def __str__(self) -> str:
+        lines = [
+            self.formula,
+            "",
+            f"With {self.terms} term{'s' * (self.terms > 1)} its {self.measure} is {self.score}; "
+            f"the agent's is {self.original}.",
+        ]
+        if not self.as_good:
+            loss = self.original.value - self.score.value
+            cost = f"it loses about {loss:.3g}" if loss > 0 else "the evidence is too weak"
+            lines.append(f"This formula is not shown to be as good as the agent: {cost}.")
+        if self.cut_at:
+            lines.append(f"Some episodes were cut at {self.cut_at:,} steps.")
+        return "\n".join(lines)
+
+
+def simplify(
+    agent: LSPI,
+    env: EnvSource | None = None,
+    *,
+    data: Transitions | None = None,
+    terms: int | None = None,
+    tolerance: float = TOLERANCE,
+    steps: int = STEPS,
+    max_steps: int | None = None,
+    seed: int | None = None,
+    callback: Callable[[int, int], Any] | None = None,
+) -> Simplified:
+    """Find the shortest formula in the inputs that does about as well as `agent`.
+
+    Args:
+        agent: A trained agent.
+        env: Where formulas are played. By default, the agent's own environment.
+        data: A log. Formulas are then judged by their off-policy value, and nothing is played. An
+            agent that still holds the log that it was fitted on uses that by default.
+        terms: The number of terms wanted. By default, the fewest up to 30 that are good enough.
+        tolerance: What a formula may lose, as a share of the agent's lead over random play or, on
+            a log, of its value.
+        steps: The search ends once it has taken this many steps. The final scores take more.
+        max_steps: Cut episodes here. By default, at the environment's limit, or else at 1,000.
+        seed: Fixes the result.
+        callback: Called with a formula's number of terms and the steps so far, before its trial.
+
+    >>> agent = LSPI("sparse_lspi/ChainWalk4-v0", gamma=0.9, seed=0).learn(2000)
+    >>> print(simplify(agent, steps=5000, seed=0).formula)
+    action = 1 if x < 1... else 0
+    """
+    if terms is not None and as_count(terms, "terms") > MOST_TERMS:
+        raise ValueError(f"a formula has at most {MOST_TERMS} terms, not {terms:,}")
+    if not 0 <= tolerance < 1:
+        raise ValueError(f"tolerance must be at least 0 and below 1, not {tolerance}")
+    seed = secrets.randbits(31) if seed is None else as_count(seed, "seed", least=0)
+    if env is not None and data is not None:
+        raise ValueError("formulas are judged in an environment or on a log; give only one")
+    search = _Search(agent, np.random.default_rng(seed))
+    if data is None and env is None and not agent.rounds:
+        data = agent.batch
+    judge: Play | OffPolicy
+    if data is None:
+        opened = agent.env if env is None else open_env(env)
+        judge = Play(agent, opened, tolerance, as_count(steps, "steps"), max_steps, seed)
+    else:
+        judge = OffPolicy(agent, data, tolerance, seed)
+    with one_thread():
+        chosen = search.run(judge, terms, callback)
+        curve = {
+            count: judge.score(formula, count == chosen)
+            for count, (formula, trial) in sorted(search.best.items())
+            if count == chosen or np.isfinite(trial.lead)
+        }
+        original = judge.score(agent, True)
+    formula, trial = search.best[chosen]
+    confirmed = curve[chosen].high >= original.low - judge.margin
+    used = judge.steps, judge.cut_at, data is not None
+    return Simplified(formula, curve, original, trial.passed and confirmed, *used)
+
+
+class _Search:
+    """Keeps the `best` formula of each length, with its trial."""
+
+    def __init__(self, agent: LSPI, rng: np.random.Generator) -> None:
+        self._agent, self._rng, self._typical = agent, rng, agent.typical_states()
+        shares, inputs = agent.input_importance(), agent.problem.coordinates.inputs
+        least = _NEGLIGIBLE * max(shares.values())
+        self._columns = [j for name in shares if shares[name] >= least for j in inputs[name]]
+        self._tried: set[str | None] = set()
+        self.best: dict[int, tuple[LSPI, Trial]] = {}
+
+    def run(
+        self, judge: Play | OffPolicy, wanted: int | None, callback: Callable[..., Any] | None
+    ) -> int:
+        """Search, and return the length of the formula to keep."""
+        counts = [k for k in _COUNTS if k < wanted] + [wanted] if wanted else list(_COUNTS)
+        pool, since = [judge.states(self._agent, _FIRST_STATES, self._rng)], 0
+        styles = itertools.chain([_PLAINEST], itertools.cycle(_STYLES))
+        for style in itertools.islice(styles, judge.rounds):
+            formulas = self._fitted(States.joined(pool), counts, style)
+            failures, since = [], since + 1
+            for count, formula in formulas.items():
+                if (text := formula_text(formula)) in self._tried:
+                    continue
+                self._tried.add(text)
+                if callback is not None:
+                    callback(count, judge.steps)
+                trial = judge.trial(formula)
+                if count not in self.best or trial > self.best[count][1]:
+                    self.best[count] = formula, trial
+                if not trial.passed:
+                    failures.append((trial, formula))
+                elif not wanted:
+                    counts, since = [k for k in counts if k < count], 0
+                    break
+            if wanted:
+                counts = [max(self.best)]
+            passed = [k for k, (_, trial) in self.best.items() if trial.passed]
+            enough = counts[-1] in passed if wanted else passed and since >= _PATIENCE
+            if enough or not counts or not judge.can_go_on:
+                break
+            failures.sort(key=lambda failure: failure[0], reverse=True)
+            pool += [judge.states(formula, _NEW_STATES, self._rng) for _, formula in failures[:2]]
+        if wanted or passed:
+            return max(self.best) if wanted else min(passed)
+        top = max(trial.lead for _, trial in self.best.values())
+        return min(k for k, (_, trial) in self.best.items() if trial.lead >= top - judge.margin / 3)
+
+    def _fitted(self, states: States, counts: list[int], style: _Style) -> dict[int, LSPI]:
+        """A formula for each of these lengths, or the longest below it that there is."""
+        agent, rng, coordinates = self._agent, self._rng, self._agent.problem.coordinates
+        states = states.some(_FITTED_STATES, rng)
+        rows = states.observations.reshape(-1, coordinates.size).astype(float)
+        if coordinates.action_rows and states.masks is not None:
+            rows = rows[states.masks.ravel()]
+        terms, prices = candidate_terms(rows, coordinates, self._columns, style.richness)
+        needed = needed_actions(agent._policy, states, style.spared)
+        examples = examples_of(agent._policy, states, terms, needed, style.stress, rng)
+        if examples is None:
+            raise ValueError("the agent never prefers one action to another, so it has no formula")
+        scales = examples.values.std(axis=0)
+        scales = np.where(scales > 1e-12 * np.abs(examples.values).max(axis=0), scales, np.inf)
+        scales[0] = 1.0
+        fits = fits_by_count(replace(examples, values=examples.values / scales), prices, counts[-1])
+        lengths = {max((k for k in fits if k <= count), default=min(fits)) for count in counts}
+        return {
+            k: formula_agent(agent, terms, fits[k] / scales[:, None], needed, self._typical)
+            for k in sorted(lengths)
+        }

@@ -1,0 +1,123 @@
+"""What an agent does, in numbers: how often it takes each action, and where."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_lspi.agent.importance import choices
+from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.agent.states import States
+from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.reading import Structure
+from sparse_lspi.data.spaces import Array, Coordinates
+
+_POINTS, _MOST_LEVELS, _NEIGHBOURS = 40, 500, 15
+
+
+def component_names(actions: FactoredActions) -> list[str]:
+    return (
+        [f"action[{i}]" for i in range(actions.components)]
+        if actions.components > 1
+        else ["action"]
+    )
+
+
+def action_shares(agent: LSPI) -> dict[str, float]:
+    """How often the agent takes each action in its typical states, the most frequent first.
+
+    Factored actions are counted by component, and an amount by the third of its range.
+    """
+    actions, chosen = agent.actions, choices(agent._policy, agent.typical_states())
+    if isinstance(actions, Actions):
+        counted = np.bincount(chosen, minlength=actions.size) / len(chosen)
+        return {
+            actions.name(a): float(counted[a]) for a in np.argsort(-counted, kind="stable").tolist()
+        }
+    shares: dict[str, float] = {}
+    for i, name in enumerate(component_names(actions)):
+        if actions.ordered[i]:
+            ends = np.linspace(actions.low[i], actions.high[i], 4).round(9)
+            labels = [f"{name} from {ends[k]:.3g} to {ends[k + 1]:.3g}" for k in range(3)]
+            parts = np.minimum(3 * chosen[:, i], 2)
+        else:
+            labels = [f"{name}={actions.low[i] + k:g}" for k in range(actions.levels[i])]
+            parts = chosen[:, i]
+        counted = np.bincount(parts.astype(int), minlength=len(labels)) / len(chosen)
+        shares |= dict(zip(labels, counted.tolist(), strict=True))
+    return shares
+
+
+def grid_importance(coordinates: Coordinates, shares: dict[str, float]) -> Array | None:
+    """Each cell's share, over all its channels, if most of the importance lies in a grid."""
+    for name, shape in () if coordinates.action_rows else _arrays(coordinates.structure):
+        if len(shape) in (2, 3) and sum(side > 1 for side in shape) > 1:
+            names = (f"{name or 'x'}[{','.join(map(str, at))}]" for at in np.ndindex(shape))
+            cells = np.reshape([shares[cell] for cell in names], shape)
+            if cells.ndim == 3:
+                cells = cells.sum(
+                    axis=0 if shape[0] < min(shape[1:]) and shape[1] == shape[2] else 2
+                )
+            if cells.sum() > 0.5:
+                return cells
+    return None
+
+
+def _arrays(structure: Structure) -> list[tuple[str, tuple[int, ...]]]:
+    kind, name, detail = structure
+    if kind in ("dict", "tuple"):
+        return [found for _, part in detail for found in _arrays(part)]
+    return [(name, detail)] if kind == "array" else []
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """An input along one side of a picture.
+
+    `settings` holds the input's `columns` at each of the `places`, and `seen` is the place of each
+    typical state. A category has `labels`.
+    """
+
+    name: str
+    columns: list[int]
+    places: Array
+    settings: Array
+    seen: Array
+    labels: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, coordinates: Coordinates, states: States) -> "Axis":
+        columns = coordinates.inputs[name]
+        x = states.observations[:, columns].astype(float)
+        if name in coordinates.labels:
+            labels = tuple("missing" if v is None else str(v) for v in coordinates.labels[name])
+            places = np.arange(len(labels))
+            return cls(name, columns, places, np.eye(len(labels)), x.argmax(axis=1), labels)
+        if coordinates.levels[columns[0]]:
+            most = _MOST_LEVELS if len(coordinates.inputs) == 1 else _POINTS
+            places = np.unique(np.rint(np.linspace(x[:, 0].min(), x[:, 0].max(), most)))
+        else:
+            low, high = np.quantile(x[:, 0], [0.005, 0.995])
+            places = np.unique(np.linspace(low, high, _POINTS))
+        return cls(name, columns, places, np.outer(places, np.eye(len(columns))[0]), x[:, 0])
+
+
+def policy_over(agent: LSPI, states: States, axes: list[Axis]) -> Array:
+    """The agent's choices at each combination of places, along the last axis but for components.
+
+    The other inputs, and the masks, are those of the typical states that lie nearest.
+    """
+    cells = np.indices([len(axis.places) for axis in axes]).reshape(len(axes), -1)
+    distances = np.zeros((cells.shape[1], len(states)))
+    for axis, at in zip(axes, cells, strict=True):
+        offsets = axis.places[at, None] - axis.seen
+        distances += offsets != 0 if axis.labels else (offsets / (axis.seen.std() or 1.0)) ** 2
+    others = len(agent.problem.coordinates.inputs) > len(axes)
+    nearest = np.argsort(distances, axis=1, kind="stable")[:, : _NEIGHBOURS if others else 1]
+    found = []
+    for rows in nearest.T:
+        moved = States(states.observations[rows].astype(float), states[rows].masks)
+        for axis, at in zip(axes, cells, strict=True):
+            moved.observations[:, axis.columns] = axis.settings[at]
+        found.append(choices(agent._policy, moved))
+    return np.stack(found, axis=1)
