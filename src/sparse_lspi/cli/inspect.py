@@ -1,49 +1,136 @@
 """sparse-lspi inspect"""
 
 import json
+import shutil
+import textwrap
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from sparse_lspi.cli import options
 
+_ROWS, _FEATURE_ROWS, _BAR, _LONGEST_NAME = 10, 5, 20, 160
+
 
 @click.command()
 @click.argument("agent")
-@click.option("--top", type=options.COUNT, default=20, show_default=True, help="Rows to print.")
+@click.option("--top", type=options.COUNT, help="Rows to print in each table.")
+@click.option("--policy", type=options.FILE, help="Draw the policy: .png, .svg or .pdf.")
 @click.option("--plot", type=options.FILE, help="Draw the regularisation path: .png, .svg or .pdf.")
 @click.option("--data", metavar="FILE|ID", help="For the path.  [default: the run's checkpoint]")
+@options.columns
 @options.own_features
 @options.as_json
 def inspect(
-    agent: str, top: int, plot: Path | None, data: str | None, features: str | None, as_json: bool
+    agent: str,
+    top: int | None,
+    policy: Path | None,
+    plot: Path | None,
+    data: str | None,
+    columns: dict[str, Any],
+    features: str | None,
+    as_json: bool,
 ) -> None:
-    """List the features that an agent kept, and plot their path.
+    """Show the inputs that an agent decides by, the actions it takes and the features it kept.
 
-    AGENT is an agent's file or run folder. Importance is the standard deviation of what a term
-    adds to an action's score. --json lists every feature.
+    AGENT is an agent's file or run folder. --json lists every input, action and feature.
     """
-    from sparse_lspi.cli.terminal import print_table
-    from sparse_lspi.experiments.paths import plot_path
     from sparse_lspi.experiments.playing import agent_file, load_agent
+    from sparse_lspi.explain.formula import formula_text
+    from sparse_lspi.explain.summary import action_shares
 
     loaded = load_agent(agent, features)
-    kept = loaded.selected_features()
+    record = {
+        "env": loaded.env_source,
+        "inputs": loaded.input_importance(),
+        "actions": action_shares(loaded),
+        "formula": formula_text(loaded),
+        "choices": None if loaded.choices is None else asdict(loaded.choices),
+        "features": [asdict(feature) for feature in loaded.selected_features()],
+    }
     if as_json:
-        click.echo(json.dumps({"env": loaded.env_source, "features": [asdict(f) for f in kept]}))
+        click.echo(json.dumps(record))
     else:
-        click.echo(f"{len(kept):,} nonzero weights, on {len({f.name for f in kept}):,} features.")
-        rows = [
-            (
-                f.name,
-                "all" if f.action is None else str(f.action),
-                f"{f.weight:.4g}",
-                f"{f.importance:.3g}",
-            )
-            for f in kept[:top]
-        ]
-        print_table(("Feature", "Action", "Weight", "Importance"), rows)
+        _describe(record, top)
+    if policy is not None:
+        from sparse_lspi.experiments.portraits import draw_policy
+
+        draw_policy(policy, loaded, loaded.input_importance())
+        click.echo(f"Wrote {policy}.", err=True)
     if plot is not None:
-        plot_path(plot, loaded, agent_file(agent), data)
+        from sparse_lspi.experiments.paths import plot_path
+
+        plot_path(plot, loaded, agent_file(agent), data, columns)
         click.echo(f"Wrote {plot}.", err=True)
+
+
+def echo_wrapped(text: str) -> None:
+    """Lines that are too long for the terminal go on below, indented."""
+    width = shutil.get_terminal_size().columns
+    for line in text.split("\n"):
+        click.echo(textwrap.fill(line, width, subsequent_indent="      ", break_on_hyphens=False))
+
+
+def _describe(record: dict[str, Any], top: int | None) -> None:
+    if max(record["actions"].values()) == 1 and len(set(record["inputs"].values())) == 1:
+        click.echo("The agent takes one action in all its typical states, whatever the inputs.\n")
+    else:
+        _print_shares("Input", "Share in decisions", record["inputs"], top or _ROWS)
+    _print_shares("Action", "Taken", record["actions"], top or _ROWS)
+    if record["formula"] is not None:
+        echo_wrapped(record["formula"])
+    if record["choices"] is not None:
+        click.echo("Settings in use, given or chosen by the agent:")
+        plain = {k: v for k, v in record["choices"].items() if not isinstance(v, dict | None)}
+        for group, settings in {"": plain, **record["choices"]}.items():
+            if isinstance(settings, dict):
+                pairs = (
+                    f"{k}={f'{v:.3g}' if type(v) is float else v}" for k, v in settings.items()
+                )
+                echo_wrapped(f"  {group}{': ' * bool(group)}{', '.join(pairs)}")
+        click.echo()
+    if record["formula"] is None or top:
+        _print_features(record["features"], top)
+
+
+def _print_shares(kind: str, measure: str, shares: dict[str, float], most: int) -> None:
+    from sparse_lspi.cli.terminal import print_table
+
+    pairs, room = list(shares.items()), shutil.get_terminal_size().columns - 2 * _BAR - 6
+    if len(rest := pairs[most:]) > 1:
+        pairs[most:] = [(f"{len(rest):,} others", sum(share for _, share in rest))]
+    rows = [
+        (_cut(name, room), f"{share:.1%}", ("#" * round(_BAR * min(share, 1))).ljust(_BAR))
+        for name, share in pairs
+    ]
+    print_table((kind, measure, ""), rows)
+    click.echo()
+
+
+def _print_features(kept: list[dict[str, Any]], top: int | None) -> None:
+    from sparse_lspi.cli.terminal import print_table
+
+    echo_wrapped(
+        f"{len(kept):,} nonzero weights, on {len({f['name'] for f in kept}):,} features. "
+        "`sparse-lspi simplify` looks for a short formula."
+    )
+    room = _LONGEST_NAME if top else shutil.get_terminal_size().columns - 42
+    rows = [
+        (
+            _cut(f["name"], room),
+            "all" if f["action"] is None else _cut(str(f["action"]), 14),
+            f"{f['weight']:.4g}",
+            f"{f['importance']:.3g}",
+        )
+        for f in kept[: top or _FEATURE_ROWS]
+    ]
+    print_table(("Feature", "Action", "Weight", "Importance"), rows)
+
+
+def _cut(name: str, room: int) -> str:
+    from sparse_lspi.explain.formula import printable
+
+    name, room = printable(name), max(room, 14)
+    return name if len(name) <= room else f"{name[: room - 3]}..."

@@ -1,6 +1,6 @@
 """The regularisation path of an agent's evaluator, by feature name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,10 @@ import numpy as np
 
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.data.datasets import read_dataset
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.evaluators.framework.column_weights import ColumnWeights
 from sparse_lspi.evaluators.framework.with_path import WithPath
+from sparse_lspi.experiments.recipes.recipe import read_data
 from sparse_lspi.experiments.training.run import AGENT, CHECKPOINT
 
 _FEATURES = 25
@@ -21,6 +21,8 @@ _POINTS = 60
 
 @dataclass(frozen=True)
 class NamedPath:
+    """Each feature's weight at each of the falling `penalties`."""
+
     penalties: list[float]
     weights: dict[str, list[float]]
 
@@ -56,11 +58,13 @@ def named_path(outermost: Evaluator, make_system: Callable[[], BellmanSystem]) -
     )
 
 
-def plot_path(picture: Path, agent: LSPI, file: Path, data: str | None) -> None:
+def plot_path(
+    picture: Path, agent: LSPI, file: Path, data: str | None, columns: Mapping[str, Any]
+) -> None:
     """Draws the path on a data set, or else on the transitions kept with the agent's `file`."""
     from sparse_lspi.experiments.report.drawing import draw_path
 
-    batch = agent.batch if data is None else read_dataset(data).transitions
+    batch = agent.batch if data is None else read_data(data, columns, agent).transitions
     if batch is None and file.name == AGENT and file.with_name(CHECKPOINT).exists():
         batch = LSPI.load(file.with_name(CHECKPOINT), features=agent.problem.features).batch
     if batch is None:

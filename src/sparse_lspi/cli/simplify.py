@@ -1,0 +1,87 @@
+"""sparse-lspi simplify"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sparse_lspi.cli import options
+from sparse_lspi.cli.inspect import echo_wrapped
+
+
+@click.command()
+@click.argument("agent")
+@click.option("--out", type=options.FOLDER, help="Where to write.  [default: AGENT-short]")
+@click.option("--overwrite", is_flag=True, help="Replace a formula that is in --out already.")
+@click.option("--terms", type=options.COUNT, help="[default: the fewest that are good enough]")
+@click.option("--tolerance", type=float, help="The share that may be lost.  [default: 0.03]")
+@click.option("--steps", type=options.COUNT, help="End the search here.  [default: 400000]")
+@click.option("--seed", type=options.SEED, default=0, show_default=True)
+@options.other_env
+@options.env_kwargs
+@options.max_steps
+@click.option("--data", metavar="FILE|ID", help="Judge on a log.  [default: the run's, if any]")
+@options.columns
+@options.own_features
+@options.as_json
+def simplify(
+    agent: str,
+    out: Path | None,
+    overwrite: bool,
+    env: str | None,
+    env_kwargs: dict[str, Any],
+    data: str | None,
+    columns: dict[str, Any],
+    features: str | None,
+    as_json: bool,
+    **search: Any,
+) -> None:
+    """Find the shortest formula that does about as well as an agent.
+
+    AGENT is an agent's file or run folder. The formula is saved as an ordinary agent.
+    """
+    from sparse_lspi.cli.terminal import print_table, progress_line
+    from sparse_lspi.experiments.simplifying import formula_folder, open_task, write_formula
+    from sparse_lspi.explain.simplify import STEPS
+    from sparse_lspi.explain.simplify import simplify as find
+
+    if data is not None and (env or env_kwargs):
+        raise click.UsageError("--data plays no episodes, so leave out the options for them")
+    search = {name: value for name, value in search.items() if value is not None}
+    loaded, task = open_task(agent, env, env_kwargs, data, columns, features)
+    with formula_folder(agent, out, overwrite) as folder, progress_line() as show:
+        if "env" in task and sys.stderr.isatty():
+            budget = search.get("steps", STEPS)
+            search["callback"] = lambda terms, steps: show(
+                min(steps, budget), budget, f"steps, trying {terms} terms"
+            )
+        found = find(loaded, **task, **search)
+        write_formula(folder, found)
+    if as_json:
+        click.echo(json.dumps(_record(found)))
+        return
+    rows = [
+        (name, f"{score.value:.4g}", f"{score.low:.4g} to {score.high:.4g}")
+        for name, score in [
+            *((str(k), s) for k, s in found.curve.items()),
+            ("agent", found.original),
+        ]
+    ]
+    print_table(("Terms", found.measure.capitalize(), "95% interval"), rows)
+    echo_wrapped(f"\n{found}")
+    used = "" if found.off_policy else f"That took {found.steps:,} environment steps. "
+    click.echo(f"{used}Wrote {folder}.")
+
+
+def _record(found: Any) -> dict[str, Any]:
+    def score(interval: Any) -> dict[str, float]:
+        return {name: getattr(interval, name) for name in ("value", "low", "high")}
+
+    return {
+        **{key: getattr(found, key) for key in ("formula", "terms", "as_good", "measure", "steps")},
+        "score": score(found.score),
+        "original": score(found.original),
+        "curve": [{"terms": count, **score(one)} for count, one in found.curve.items()],
+    }
