@@ -10,7 +10,7 @@ from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.learned import Learned
 
 _LEAST_BUMPS, _ROWS_PER_BUMP = 25, 25
-_ONE_STEP_BUMPS, _ONE_STEP_ACTIONS = 50, 30
+_WIDE_BUMPS, _MOST_ACTIONS, _ENOUGH_TO_LEARN = 60, 30, 50_000
 _UNITS, _UPDATES = 64, 0.15
 
 
@@ -27,13 +27,21 @@ class ForLogs:
     unusual: int | None = None
 
     def fit(self, sample: Sample) -> FeatureMap:
-        basis, actions, batch = Automatic().choose(sample), sample.actions, sample.batch
-        if isinstance(basis, Learned) and isinstance(actions, Actions):
-            one_step = not sample.gamma or (batch is not None and batch.terminated.all())
-            few = one_step and actions.size <= _ONE_STEP_ACTIONS
-            basis = Bumps(_ONE_STEP_BUMPS) if few else Learned(_UNITS, updates=_UPDATES)
+        basis = Automatic().choose(sample)
+        if isinstance(basis, Learned) and _suits_gaussians(sample):
+            basis = Bumps(_WIDE_BUMPS)
         elif isinstance(basis, Learned) and basis.units > _UNITS:
             basis = Learned(_UNITS, updates=_UPDATES)
         if isinstance(basis, Bumps) and self.unusual is not None:
             basis = Bumps(min(basis.count, max(_LEAST_BUMPS, self.unusual // _ROWS_PER_BUMP)))
         return basis.fit(sample)
+
+
+def _suits_gaussians(sample: Sample) -> bool:
+    """Whether the actions are few, and a network would have too few rows to see past noise."""
+    actions, batch = sample.actions, sample.batch
+    if not isinstance(actions, Actions) or actions.size > _MOST_ACTIONS:
+        return False
+    one_step = not sample.gamma or (batch is not None and bool(batch.terminated.all()))
+    grid = len(sample.coordinates.space.shape or ()) > 1
+    return not grid and (one_step or sample.budget < _ENOUGH_TO_LEARN)

@@ -151,7 +151,7 @@ def _fitted_again(agent: LSPI, batch: Transitions) -> LSPI:
 def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log, rows: int) -> Reading:
     """Take off how much better a twin of the agent looks on its own half than on the other.
 
-    The whole log flatters between half as much and as much, so the interval reaches back up.
+    The agent itself may be flattered less than its twins, so the interval still reaches as high.
     """
     sample = log.sample(_REFITTED_ROWS)
     share = np.sqrt(len(sample.batch) / rows)  # Optimism falls at least as fast as this.
@@ -170,7 +170,7 @@ def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log, rows: 
         own,
         value=own.value - optimism,
         influence=own.influence + share * errors,
-        above=own.above + optimism * (1 - unseen.supported / 2),
+        above=own.above + optimism,
     )
 
 
