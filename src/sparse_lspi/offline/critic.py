@@ -22,7 +22,8 @@ from sparse_lspi.features.tabular import JointCode, Tabular, suits_table
 
 _BUMPS = 50
 _MOST_DIMENSIONS, _LEAST_WEIGHT, _APART = 10, 0.05, 1e4
-_PROBED_ROWS, _SCALED_ROWS, _ROWS_AT_ONCE = 256, 10_000, 2**14
+_PROBED_ROWS, _PROBED_NUMBERS = (16, 256), 2**24
+_SCALED_ROWS, _ROWS_AT_ONCE = 10_000, 2**14
 
 
 class _Smooth:
@@ -110,7 +111,8 @@ class Critic:
 
     def points(self, pairs: Array) -> tuple[Array, Array]:
         """The logged pairs and these, placed so that those with like values are near."""
-        probe = self.logged[:: 1 + len(self.logged) // _PROBED_ROWS]
+        rows = int(np.clip(_PROBED_NUMBERS / self.logged.shape[1] ** 2, *_PROBED_ROWS))
+        probe = self.logged[:: 1 + len(self.logged) // rows]
         usual, effects = self.values(probe), np.zeros(probe.shape[1])
         other = np.random.default_rng(0).permutation(probe)
         for column in range(len(effects)):

@@ -104,8 +104,9 @@ def judge(
 def _read_logger(problem: Problem, log: Log) -> Reading:
     """With its actions folded into the dynamics, the log is that of a policy with one action."""
     space = problem.observation_space
-    if problem.coordinates.action_rows:
-        space = Box(-np.inf, np.inf, (problem.coordinates.width,))
+    if rows := problem.coordinates.action_rows:  # Their mean says enough about the state.
+        space = Box(-np.inf, np.inf, (problem.coordinates.size,))
+        log = replace(log, batch=_averaged(log.batch, rows), starts=_averaged(log.starts, rows))
     passive = replace(
         problem, observation_space=space, action_space=Discrete(1), features=Automatic()
     )
@@ -115,6 +116,14 @@ def _read_logger(problem: Problem, log: Log) -> Reading:
     decisions = Decisions.certain(np.zeros(len(log.states), int))
     with one_thread():
         return read_value(passive, replace(log, batch=batch), decisions, decisions.actions > 0)[0]
+
+
+def _averaged(batch: Transitions, rows: int) -> Transitions:
+    here, there = (
+        x.reshape(len(batch), rows, -1).mean(axis=1)
+        for x in (batch.observations, batch.next_observations)
+    )
+    return batch.with_arrays(observations=here, next_observations=there)
 
 
 def _differences(
