@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,6 +26,7 @@ from sparse_lspi.features.layout import Layout, is_one_hot
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.threads import threads_for
 
+_MOST_ALIKE = 0.9
 _SETTLED = 1e-6
 _SETTLED_UNDER_GAP = 1e-3  # Margins go on widening long after they have fixed the policy.
 
@@ -82,7 +83,7 @@ class PolicyIteration:
         self.projection = Projection(layout, batches[-1], n, settings.ridge, self.is_table)
         for batch in batches:
             self.append(batch)
-        self._shares = PenaltyShares(self.projection)
+        self._shares: Callable[[], Vector] = PenaltyShares(self.projection)
 
     def append(self, batch: Transitions) -> None:
         with threads_for(self.projection.size):
@@ -148,13 +149,20 @@ class PolicyIteration:
             variables = self.projection.standardised()
         else:
             variables = Variables.plain(self.layout.blocks, self.layout.features.size)
+        penalised, shares = variables.penalty_weights, self._shares
+        if (start := self.layout.features.start) is not None:
+            # The network's own estimate is free, and the units that correct it bear the whole
+            # penalty. Successive multi-step errors are alike, so their noise averages out slowly.
+            alike = min(self._damping, _MOST_ALIKE) * bool(self._settings.multistep)
+            penalised = penalised * (start[variables.features] == 0)
+            shares = partial(np.full, len(start), np.sqrt((1 + alike) / (1 - alike)))
         return BellmanSystem(
             variables.substitute(equations),
             self.projection.count,
-            variables.penalty_weights,
+            penalised,
             variables.features,
             partial(variables.names, self.layout.features, self._actions),
-            sharing=self._shares,
+            sharing=shares,
         ), variables
 
     def _solve(self, equations: Equations, changed: int, started: float) -> Iterate:

@@ -23,6 +23,7 @@ _STEPS_A_SWEEP = 60, 250
 _STEPS_A_PART = 3000
 _ROWS_A_PART, _NUMBERS_A_PART = 60_000, 2**25
 _STRETCH = 100
+_SLOWING = 0.7
 
 
 def train(
@@ -38,6 +39,9 @@ def train(
     whole, rng, gamma = sample.whole, sample.rng, sample.gamma
     bounds, trainer = value_bounds([whole], gamma), None
     most = min(_ROWS_A_PART, max(1000, _NUMBERS_A_PART // sample.coordinates.width))
+    # Online, steps shrink as the budget runs out, so that the last policy is a settled one.
+    online = sample.previous is not None
+    pace = 1 - _SLOWING * len(whole) / max(sample.budget, len(whole)) * online
     parts = -(-steps // _STEPS_A_PART)
     for _ in range(parts):
         batch = _stretches(whole, most, rng)
@@ -53,7 +57,7 @@ def train(
                 earned = batch.rewards + gamma * (
                     ahead + later_errors(batch, values, ahead, gamma, 1)
                 )
-                trainer = Trainer(layers, float(values.mean()), float(earned.std()) or 1.0)
+                trainer = Trainer(layers, float(values.mean()), float(earned.std()) or 1.0, pace)
             ahead += trace * later_errors(batch, values, ahead, gamma, trace)
             rows = rng.integers(
                 len(batch), size=(-(-steps // parts // sweeps), TWINS, _ROWS_A_STEP)

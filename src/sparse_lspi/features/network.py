@@ -18,7 +18,7 @@ Layers: TypeAlias = Sequence[Array]
 TWINS = 2
 _RATE = 1e-3
 _DECAY = 0.01
-_SMOOTHING = 0.02
+_SMOOTHING = 0.01
 _ROWS_AT_ONCE = 512
 
 
@@ -57,10 +57,12 @@ class Trainer:
     """Lowers the squared error of outputs·codes by Adam. `layers` is its running average.
 
     Targets are fitted as their distance from `centre` in `unit`s, so that one step size suits all.
+    `pace` scales that step.
     """
 
-    def __init__(self, layers: Layers, centre: float, unit: float) -> None:
+    def __init__(self, layers: Layers, centre: float, unit: float, pace: float) -> None:
         self._centre, self._unit, self._steps = centre, unit, 0
+        self._rate = _RATE * pace
         self._state = np.zeros((5, sum(layer.size for layer in layers)), np.float32)
         ends = np.cumsum([layer.size for layer in layers])[:-1]
         self._weights, self._gradients, self._average = (
@@ -89,7 +91,7 @@ class Trainer:
         for rows in samples:
             find_gradients(self._weights, self._gradients, z[rows], codes[rows], scaled[rows])
             self._steps += 1
-            settings = _RATE, _DECAY, _SMOOTHING, 1 / (1 - 0.999**self._steps)
+            settings = self._rate, _DECAY, _SMOOTHING, 1 / (1 - 0.999**self._steps)
             adam_step(*self._state, *map(np.float32, settings))
 
 

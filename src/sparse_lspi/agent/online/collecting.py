@@ -35,7 +35,7 @@ class Source:
         self.in_bulk = played is not env and bulk_of(env, 1) is not None
         self.can_check = self.in_bulk or not isinstance(played, VectorEnv)
         """A user's vector environment cannot play one episode without cutting the others short."""
-        self.episode_length = time_limit(env) or 0
+        self.time_limit = self.episode_length = time_limit(env) or 0
         self.checked = self._in_other_lanes = 0
 
     @property
@@ -46,12 +46,14 @@ class Source:
     def episodes(self) -> int:
         return len(self._collector.returns)
 
-    def explore(self, policy: Policy, steps: int) -> tuple[Array, Array]:
-        """Go on for `steps` steps. Gives the return and the lane of each episode that ends."""
-        collector, ended = self._collector, self.episodes
+    def explore(self, policy: Policy, steps: int) -> None:
         with one_thread():
-            collector.run(policy, steps)
-        return np.array(collector.returns[ended:]), np.array(collector.returned_lanes[ended:])
+            self._collector.run(policy, steps)
+
+    def ended_since(self, episodes: int) -> tuple[Array, Array]:
+        """The return and the lane of each episode after the first so many."""
+        collector = self._collector
+        return np.array(collector.returns[episodes:]), np.array(collector.returned_lanes[episodes:])
 
     def check(self, policy: Policy, steps: int, most: int, seed: int | None) -> Array:
         """The returns of about `steps` steps of play, and never over `most`.

@@ -15,7 +15,7 @@ from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layout import Coded
 
-LONGEST_HOLD = 20
+LONGEST_HOLD, _SHORT_HOLD = 20, 3
 _CIRCLE = 8  # The longest that is noticed, in steps.
 
 
@@ -33,9 +33,10 @@ def explorer_for(
     greedy = GreedyPolicy(guide, coordinates, actions)
     if isinstance(actions, FactoredActions):
         return Jitter(greedy, actions, share, rng)
-    if isinstance(guide.layout, Coded) and coordinates.levels.all():
+    learned = isinstance(guide.layout, Coded)
+    if learned and coordinates.levels.all():
         return LeastTried(greedy, actions, share, rng, batches)
-    return Explorer(greedy, actions, share, rng)
+    return Explorer(greedy, actions, share, rng, _SHORT_HOLD if learned else LONGEST_HOLD)
 
 
 class Explorer:
@@ -46,10 +47,10 @@ class Explorer:
     """
 
     def __init__(
-        self, greedy: Any, actions: AnyActions, share: float, rng: np.random.Generator
+        self, greedy: Any, actions: AnyActions, share: float, rng: np.random.Generator, hold: int = LONGEST_HOLD
     ) -> None:
         self._greedy, self._actions, self._rng = greedy, actions, rng
-        lengths = np.arange(1, LONGEST_HOLD + 1)
+        lengths = np.arange(1, hold + 1)
         chances = lengths**-2.0 / np.sum(lengths**-2.0)
         self._cumulative = np.cumsum(chances)[:-1]
         share = 1.0 if greedy is None else share

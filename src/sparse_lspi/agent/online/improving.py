@@ -10,7 +10,7 @@ from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layout import Layout
 
-_ROWS_FOR_LEARNED = 20_000
+_ROWS_FOR_LEARNED = 10_000
 
 
 class Improver:

@@ -27,6 +27,7 @@ from sparse_lspi.limits import as_count
 from sparse_lspi.storage.trees import same_tree
 
 _MERGED_BELOW_BYTES = 2**26
+_SCALES = 2.0, 0.7, 0.3
 _COLLECTING, _NOVELTY, _CHECKING = 1, 2, 3
 
 
@@ -66,25 +67,32 @@ class Learner:
         size, checking = max(schedule.round_size(self._progress.steps), source.lanes), 0
         if share and source.can_check:
             checking = max(int(size * share / (1 - share)), min(source.episode_length, size))
-            checking = min(checking, (left - source.lanes) // 2)
-        if left < 1.5 * (size + checking):
-            return left - checking, checking, True
+        # The last check should have room for a whole episode of a policy that has come good.
+        final = max(checking, min(source.time_limit, 2 * size)) if checking else 0
+        if left < 1.5 * (size + checking) + final - checking:
+            final = min(final, (left - source.lanes) // 2)
+            return left - final, final, True
         overrun = source.checked > (share or 0) * source.steps  # As long episodes make it.
         return size, 0 if overrun else checking, False
 
     def _explore(self, steps: int) -> tuple[Array, Array]:
         """The returns of the episodes that explored, and of those in any lanes kept greedy."""
         progress, source, schedule = self._progress, self._source, self._schedule
-        guide, spared = progress.curious or progress.played, 0
+        guide, spared, ended = progress.curious or progress.played, 0, source.episodes
         q = None if guide is None else self._improver.optimistic(guide.q)
-        policy = explorer_for(
-            self._problem, q, schedule.exploration or 0, progress.batches, self._rng
-        )
         if progress.chosen is not None and not source.can_check:
             spared = min(math.ceil((schedule.checking or 0) * source.lanes), source.lanes - 1)
-            policy = PartlyGreedy(policy, self._greedy(progress.chosen.q), spared)
+        # Much exploration finds what is new, and little shows what lies far into an episode.
+        learned = q is not None and q.layout.features.start is not None
+        scales, began = _SCALES if learned else (1.0,), source.steps
         with self._keeping():
-            returns, lanes = source.explore(policy, steps)
+            for part, scale in enumerate(scales, 1):
+                share = min(1.0, scale * (schedule.exploration or 0))
+                policy = explorer_for(self._problem, q, share, progress.batches, self._rng)
+                if spared and progress.chosen is not None:
+                    policy = PartlyGreedy(policy, self._greedy(progress.chosen.q), spared)
+                source.explore(policy, began + steps * part // len(scales) - source.steps)
+        returns, lanes = source.ended_since(ended)
         return returns[lanes >= spared], returns[lanes < spared]
 
     def _improve(self, last: bool) -> bool:

@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from sparse_lspi.agent.iteration import Iterate
 from sparse_lspi.data.spaces import Array
 
@@ -26,13 +28,14 @@ class Trial:
     returns: Array
     paired: bool
 
-    def falls_short_of(self, other: "Trial") -> bool:
+    def falls_short_of(self, other: "Trial", spread: float) -> bool:
+        """`spread` is how much returns vary, which a single episode cannot tell."""
         if not (len(self.returns) and len(other.returns)):
             return len(other.returns) > 0
         if self.paired and other.paired:
             shared = min(len(self.returns), len(other.returns))
             losses = other.returns[:shared] - self.returns[:shared]
-            error = losses.std() / math.sqrt(max(1, shared - 1))
+            error = losses.std() / math.sqrt(shared - 1) if shared > 1 else spread
             return bool(losses.mean() > _CLEARLY * error)
         # The spread is taken to equal the mean, as it does where any step may be the last.
         errors = (trial.returns.mean() / math.sqrt(len(trial.returns)) for trial in (self, other))
@@ -46,7 +49,9 @@ def recent(trials: Sequence[Trial], steps: int) -> list[Trial]:
 
 def best(trials: Sequence[Trial]) -> Trial:
     """The latest trial that no other clearly beats, or else the latest."""
-    unbeaten = (t for t in reversed(trials) if not any(map(t.falls_short_of, trials)))
+    returns = np.concatenate([trial.returns for trial in trials])
+    spread = float(returns.std()) if len(returns) else 0.0
+    unbeaten = (t for t in trials[::-1] if not any(t.falls_short_of(u, spread) for u in trials))
     return next(unbeaten, trials[-1])
 
 
