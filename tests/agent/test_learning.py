@@ -1,13 +1,16 @@
 """Learning online."""
 
+import itertools
+
 import gymnasium
 import numpy as np
 import pytest
 
-from sparse_lspi import LSPI, Schedule, evaluate
+from sparse_lspi import LSPI, Iteration, Schedule, evaluate
 from sparse_lspi.agent.online.selecting import Trial, best, recent
 from sparse_lspi.data.environments import make_env
 from sparse_lspi.envs.model import Model
+from sparse_lspi.evaluators import Estimate
 from sparse_lspi.features import RBF
 
 
@@ -105,3 +108,38 @@ def test_the_latest_policy_wins_unless_clearly_beaten(returns, paired, winner):
 def test_trials_on_under_half_the_data_lapse():
     trials = [Trial(None, steps, np.ones(1), True) for steps in (499, 500, 900)]
     assert recent(trials, 1000) == trials[1:]
+
+
+def test_rounds_report_the_greedy_policy():
+    agent = LSPI("CartPole-v1", seed=0).learn(8000)
+    last, true = agent.rounds[-1], evaluate(agent, "CartPole-v1", episodes=5, seed=1).mean
+    assert abs(last.greedy_return - true) < 0.25 * true and last.mean_return < 0.5 * true
+    table = LSPI("CliffWalking-v1", seed=0).learn(4000)
+    assert table.rounds[-1].greedy_return == -13 > table.rounds[-1].mean_return
+
+
+def test_lanes_run_on_from_round_to_round_and_some_measure_the_policy():
+    lanes = gymnasium.make_vec("MountainCar-v0", 8, vectorization_mode="sync")
+    agent = LSPI(gymnasium.wrappers.vector.TransformReward(lanes, np.cumsum), RBF(10), seed=0)
+    assert agent.learn(4000).rounds[-1].episodes == 16
+    assert not np.isnan([record.greedy_return for record in agent.rounds]).all()
+
+
+@pytest.mark.parametrize("way", ["one call", "two calls", "checkpoint"])
+def test_the_weights_played_are_the_running_average_of_the_solves(way, tmp_path):
+    class Counting:
+        """Its n-th answer gives every weight the value n."""
+
+        def solve(self, system, start=None):
+            return Estimate(np.full(system.size, next(numbers)))
+
+    numbers, plain = itertools.count(1), Iteration.textbook()
+    schedule = Schedule(100, 0.0, iterations=1, averaging=0.75, checking=0.0, refit=False)
+    agent = LSPI("CartPole-v1", RBF(3), Counting(), iteration=plain, schedule=schedule, seed=0)
+    agent.learn(300 if way == "one call" else 200)
+    if way == "checkpoint":
+        agent.save_checkpoint(tmp_path / "paused.npz")
+        agent = LSPI.load(tmp_path / "paused.npz", evaluator=Counting())
+    if way != "one call":
+        agent.learn(100)
+    np.testing.assert_allclose(agent.weights, 0.75 * (0.75 * 1 + 0.25 * 2) + 0.25 * 3)

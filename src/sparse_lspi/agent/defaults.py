@@ -74,10 +74,9 @@ def choose_schedule(given: Schedule | None, bulk: bool, basis: str) -> Schedule:
     schedule = given or (BULK if bulk else Schedule())
     if basis == "learned":
         schedule = _filled(schedule, growth=0.05, iterations=1, exploration=0.15, checking=0.3)
-    if basis == "table":  # Its latest policy is its best, so checks only report.
-        schedule = _filled(schedule, checking=0.03, selecting=False)
-    usual = {"growth": 0.15, "iterations": 4, "exploration": 0.3, "checking": 0.15}
-    return _filled(schedule, **usual, selecting=True)
+    if basis == "table":
+        schedule = _filled(schedule, checking=0.03)
+    return _filled(schedule, growth=0.15, iterations=4, exploration=0.3, checking=0.15)
 
 
 def choose_steps(coordinates: Coordinates, actions: AnyActions, bulk: bool) -> int:

@@ -53,8 +53,7 @@ register("iteration", Iteration, "damping gap clip standardise ridge max_iterati
 register(
     "schedule",
     Schedule,
-    "first_round growth largest_round window iterations exploration averaging checking refit lanes "
-    "selecting",
+    "first_round growth largest_round window iterations exploration averaging checking refit lanes",
 )
 
 # What has been learned.

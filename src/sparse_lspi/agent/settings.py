@@ -72,10 +72,10 @@ class Schedule:
         exploration: The share of steps that take a random action; for a factored `Box` action, the
             standard deviation of the noise, as a share of the range.
         averaging: The weights played are a running average that keeps this share each round.
-        checking: The share of the steps spent on playing new policies greedily, to measure them.
+        checking: The share of the steps spent on playing new policies greedily, to measure them and
+            to act with the best of the recent ones.
         refit: Whether the basis is placed anew each time the steps double, or learned each round.
         lanes: How many episodes run at once, where the environment offers bulk play.
-        selecting: Whether to act with the best of the recently checked policies, or the latest.
 
     >>> Schedule(first_round=1000, growth=0.1).round_size(50_000)
     5000
@@ -91,7 +91,6 @@ class Schedule:
     checking: float | None = None
     refit: bool = True
     lanes: int = 256
-    selecting: bool | None = None
 
     def __post_init__(self) -> None:
         _make_counts(self, "first_round", "largest_round", "window", "iterations", "lanes")

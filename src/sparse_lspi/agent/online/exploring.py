@@ -47,7 +47,12 @@ class Explorer:
     """
 
     def __init__(
-        self, greedy: Any, actions: AnyActions, share: float, rng: np.random.Generator, hold: int = LONGEST_HOLD
+        self,
+        greedy: Any,
+        actions: AnyActions,
+        share: float,
+        rng: np.random.Generator,
+        hold: int = LONGEST_HOLD,
     ) -> None:
         self._greedy, self._actions, self._rng = greedy, actions, rng
         lengths = np.arange(1, hold + 1)

@@ -153,9 +153,10 @@ class Learner:
 
         Gives the returns of that one's check, if it had any.
         """
-        progress, source, selecting = self._progress, self._source, self._schedule.selecting
-        played = progress.played
-        assert played is not None
+        progress, source, played = self._progress, self._source, self._progress.played
+        assert played is not None and progress.choices is not None
+        # A table's latest policy is its best, so its checks only report.
+        selecting = progress.choices.basis != "table" and self._schedule.checking
         progress.trials = recent(progress.trials, progress.steps) if selecting else []
         if not progress.trials:
             progress.chosen = played
