@@ -1,6 +1,7 @@
 """sparse-lspi inspect"""
 
 import json
+import re
 import shutil
 import textwrap
 from dataclasses import asdict
@@ -12,6 +13,7 @@ import click
 from sparse_lspi.cli import options
 
 _ROWS, _FEATURE_ROWS, _BAR, _LONGEST_NAME = 10, 5, 20, 160
+_GLUE = "\N{NO-BREAK SPACE}"
 
 
 @click.command()
@@ -66,11 +68,17 @@ def inspect(
         click.echo(f"Wrote {plot}.", err=True)
 
 
-def echo_wrapped(text: str) -> None:
-    """Lines that are too long for the terminal go on below, indented."""
+def echo_wrapped(text: str, indent: str = "") -> None:
+    """Lines that are too long for the terminal go on below, after `indent`."""
     width = shutil.get_terminal_size().columns
     for line in text.split("\n"):
-        click.echo(textwrap.fill(line, width, subsequent_indent="      ", break_on_hyphens=False))
+        wrapped = textwrap.fill(line, width, subsequent_indent=indent, break_on_hyphens=False)
+        click.echo(wrapped.replace(_GLUE, " "))
+
+
+def echo_formula(formula: str) -> None:
+    """A long line is broken between terms."""
+    echo_wrapped(re.sub(r" (?![+-] |if |else )", _GLUE, formula), " " * 6)
 
 
 def _describe(record: dict[str, Any], top: int | None) -> None:
@@ -80,19 +88,21 @@ def _describe(record: dict[str, Any], top: int | None) -> None:
         _print_shares("Input", "Share in decisions", record["inputs"], top or _ROWS)
     _print_shares("Action", "Taken", record["actions"], top or _ROWS)
     if record["formula"] is not None:
-        echo_wrapped(record["formula"])
+        echo_formula(record["formula"])
     if record["choices"] is not None:
         click.echo("Settings in use, given or chosen by the agent:")
-        plain = {k: v for k, v in record["choices"].items() if not isinstance(v, dict | None)}
-        for group, settings in {"": plain, **record["choices"]}.items():
-            if isinstance(settings, dict):
-                pairs = (
-                    f"{k}={f'{v:.3g}' if type(v) is float else v}" for k, v in settings.items()
-                )
-                echo_wrapped(f"  {group}{': ' * bool(group)}{', '.join(pairs)}")
+        groups = {k: v for k, v in record["choices"].items() if isinstance(v, dict)}
+        echo_wrapped(f"  {_listed(record['choices'])}", " " * 4)
+        for group, settings in groups.items():
+            echo_wrapped(f"  {group}: {_listed(settings)}", " " * 4)
         click.echo()
     if record["formula"] is None or top:
         _print_features(record["features"], top)
+
+
+def _listed(settings: dict[str, Any]) -> str:
+    plain = {k: v for k, v in settings.items() if not isinstance(v, dict | None)}
+    return ", ".join(f"{k}={v:.3g}" if type(v) is float else f"{k}={v}" for k, v in plain.items())
 
 
 def _print_shares(kind: str, measure: str, shares: dict[str, float], most: int) -> None:
@@ -113,8 +123,8 @@ def _print_features(kept: list[dict[str, Any]], top: int | None) -> None:
     from sparse_lspi.cli.terminal import print_table
 
     echo_wrapped(
-        f"{len(kept):,} nonzero weights, on {len({f['name'] for f in kept}):,} features. "
-        "`sparse-lspi simplify` looks for a short formula."
+        f"{len(kept):,} nonzero weights, on {len({f['name'] for f in kept}):,} features.\n"
+        "`sparse-lspi simplify` looks for a short formula that does as well."
     )
     room = _LONGEST_NAME if top else shutil.get_terminal_size().columns - 42
     rows = [

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from sparse_lspi.cli import options
-from sparse_lspi.cli.inspect import echo_wrapped
+from sparse_lspi.cli.inspect import echo_formula, echo_wrapped
 
 
 @click.command()
@@ -70,7 +70,8 @@ def simplify(
         ]
     ]
     print_table(("Terms", found.measure.capitalize(), "95% interval"), rows)
-    echo_wrapped(f"\n{found}")
+    echo_formula(f"\n{found.formula}\n")
+    echo_wrapped(found.verdict)
     used = "" if found.off_policy else f"That took {found.steps:,} environment steps. "
     click.echo(f"{used}Wrote {folder}.")
 

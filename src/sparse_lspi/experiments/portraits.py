@@ -76,7 +76,7 @@ def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
     sides = [Axis.of(name, agent.problem.coordinates, states) for name in list(shares)[:2]]
     mapped, seen = policy_over(agent, states, sides), choices(agent._policy, states)
     labels = [f"{shortened(side.name, _LONGEST_NAME)} ({shares[side.name]:.0%})" for side in sides]
-    title = f"The usual action over the main input{'s' * (len(sides) > 1)}; dots are typical states"
+    title = "The usual action, with typical states as dots"
     with picture([path], title, *[*labels, ""][:2]) as axes:
         style: dict[str, Any] = {}
         if isinstance(actions, Actions):

@@ -77,7 +77,10 @@ def _factors(values: Array, column: int, coordinates: Coordinates) -> Iterator[_
     if low < centre < high:
         yield _Factor(column, DISTANCE, centre, f"|{shifted}|")
     points = {centre: True} if low < centre < high else {}
-    for share, at in zip(_QUANTILES, np.quantile(values, _QUANTILES, method="lower"), strict=True):
+    # A good policy spends most of its time in a small region, so half of the mass is spread evenly.
+    even = np.linspace(*np.quantile(values, [0.02, 0.98]).tolist(), len(values))
+    mixed = np.append(values, np.floor(even) if levels else even)
+    for share, at in zip(_QUANTILES, np.quantile(mixed, _QUANTILES, method="lower"), strict=True):
         point = float(at) if levels else _rounded(at, spread)
         if seen[0] <= point < seen[-1]:
             points[point] = points.get(point, False) or share in _PAIRED_QUANTILES

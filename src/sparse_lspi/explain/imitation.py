@@ -16,7 +16,7 @@ from sparse_lspi.features.terms import Terms
 _MOST_EXAMPLES, _MOST_ROW_PAIRS = 12_000, 3000
 _MOST_SIGNS = 2**22
 _LARGE = 1e300
-_AT_BOUND = 1e-3
+_AT_BOUND, _NEAR = 1e-3, 0.1  # Shares of an amount's range.
 
 
 def needed_actions(teacher: GreedyPolicy, states: States, loss: float) -> Array | None:
@@ -88,7 +88,7 @@ def _amounts(values: Array, positions: Array, actions: FactoredActions) -> Examp
     n, span = len(positions), np.where(actions.high > actions.low, actions.high - actions.low, 1.0)
     positions = positions.ravel()
     beyond = (positions > 1 - _AT_BOUND).astype(int) - (positions < _AT_BOUND)
-    loss = partial(_clipped_squares, positions + np.tile(actions.low / span, n), beyond)
+    loss = partial(_distance, positions + np.tile(actions.low / span, n), beyond)
     states = np.repeat(np.arange(n), actions.components)
     return Examples(values, states, np.tile(np.diag(1 / span), (n, 1)), loss)
 
@@ -100,8 +100,12 @@ def _logistic(weights: Array, leads: Array) -> tuple[float, Array, Array]:
     return float(total), -weights * wrong, weights * wrong * (1 - wrong)
 
 
-def _clipped_squares(targets: Array, beyond: Array, values: Array) -> tuple[float, Array, Array]:
-    """Going past a bound that the target lies on costs nothing, since actions are clipped."""
-    errors = values - targets
-    weights = (errors * beyond <= 0) * (100 / len(errors))
-    return float(weights @ errors**2) / 2, weights * errors, weights
+def _distance(targets: Array, beyond: Array, values: Array) -> tuple[float, Array, Array]:
+    """Squared for small errors and linear for large ones, so that a jump is not averaged away.
+
+    Going past a bound that the target lies on costs nothing, since actions are clipped.
+    """
+    errors = (values - targets) / _NEAR
+    weights, roots = (errors * beyond <= 0) / len(errors), np.sqrt(1 + errors**2)
+    bends = weights / roots  # Above the true curvature, which makes every step a safe one.
+    return float(weights @ (roots - 1)), bends * errors / _NEAR, bends / _NEAR**2

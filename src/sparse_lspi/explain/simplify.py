@@ -91,11 +91,14 @@ class Simplified:
         return "estimated value" if self.off_policy else "mean return"
 
     def __str__(self) -> str:
+        return f"{self.formula}\n\n{self.verdict}"
+
+    @property
+    def verdict(self) -> str:
+        """What the formula is worth beside the agent, in words."""
         lines = [
-            self.formula,
-            "",
-            f"With {self.terms} term{'s' * (self.terms > 1)} its {self.measure} is {self.score}; "
-            f"the agent's is {self.original}.",
+            f"With {self.terms} term{'s' * (self.terms > 1)} its {self.measure} is {self.score}.",
+            f"The agent's is {self.original}. The brackets hold 95% intervals.",
         ]
         if not self.as_good:
             loss = self.original.value - self.score.value
