@@ -21,7 +21,7 @@ def test_a_logged_run_is_inspected_simplified_and_exported(run, no_curve):
     run("train --data log.csv --column action=did --seed 0 --out run")
     shown = run("inspect run --policy policy.svg").stdout
     assert shown.split("\n")[2].startswith("wear\\x1b[2J") and "\x1b" not in shown
-    assert ">service<" in Path("policy.svg").read_text(encoding="utf-8")
+    assert ">action service<" in Path("policy.svg").read_text(encoding="utf-8")
     record = json.loads(run("inspect run --json").stdout)
     assert record["inputs"][name] > 0.95 and 0.2 < record["actions"]["service"] < 0.4
 

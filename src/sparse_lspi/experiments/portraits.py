@@ -68,6 +68,7 @@ def _draw_bars(path: Path, shares: dict[str, float]) -> None:
     with picture([path], "The inputs that the agent decides by", _SHARE, "") as axes:
         places, names = -np.arange(len(shares)), [shortened(n, _LONGEST_NAME) for n in shares]
         axes.barh(places, list(shares.values()), color=COLOURS[0], tick_label=names)
+        axes.xaxis.set_major_locator(MaxNLocator(5))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
@@ -80,7 +81,7 @@ def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
     with picture([path], title, *[*labels, ""][:2]) as axes:
         style: dict[str, Any] = {}
         if isinstance(actions, Actions):
-            colours, dots = _by_action(axes, mapped, seen, actions.name)
+            colours, dots = _by_action(axes, mapped, seen, lambda k: f"action {actions.name(k)}")
         else:
             main = int(seen.std(axis=0).argmax())
             name, low, high = component_names(actions)[main], actions.low[main], actions.high[main]

@@ -29,6 +29,7 @@ class _Factor(NamedTuple):
     point: float
     label: str
     pairs: bool = True
+    surcharge: float = 0.0
 
 
 def candidate_terms(
@@ -53,7 +54,8 @@ def candidate_terms(
         np.array([factor.point for factor in factors], dtype=float),
         np.array([[*product, -1, -1, -1][:3] for product in products]),
     )
-    prices = [0.8 * bool(p) + sum(_PRICES[factors[i].kind] for i in p) for p in products]
+    costs = [_PRICES[factor.kind] + factor.surcharge for factor in factors]
+    prices = [0.8 * bool(product) + sum(costs[i] for i in product) for product in products]
     return terms, np.array(prices)
 
 
@@ -62,7 +64,7 @@ def _factors(values: Array, column: int, coordinates: Coordinates) -> Iterator[_
     seen, counts = np.unique(values, return_counts=True)
     if levels == 2 and coordinates.low[column] == 0:
         yield _Factor(column, EQUAL, 1.0, f"[{name}]")
-        yield _Factor(column, EQUAL, 0.0, f"[not {name}]")
+        yield _Factor(column, EQUAL, 0.0, f"[not {name}]", surcharge=0.15)
         return
     if levels and (len(seen) <= _PAIRED_CATEGORIES or coordinates.size == 1):
         for rank, value in enumerate(seen[np.argsort(-counts, kind="stable")][:_MOST_CATEGORIES]):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from sparse_lspi.agent.evaluation import evaluate
 from sparse_lspi.agent.importance import Charge, choices
@@ -22,6 +23,7 @@ from sparse_lspi.offline.value import ValueEstimate, estimate_on, prepare
 
 _STAGES = (4, 6, 14, 26, 50)  # The episodes of a trial. It stops once its outcome is clear.
 _FINAL_EPISODES, _CURVE_EPISODES = 50, 10
+_USUAL_LENGTH, _MOST_TIMES = 100, 20
 _EPISODE_CAP = 1000
 _STEPS_PER_STATE = 3
 _PROBES, _STRAYING = 4000, 0.4
@@ -54,12 +56,17 @@ class Play:
         self._cap = cap or time_limit(env) or _EPISODE_CAP
         *self._seeds, self._final_seed = spawn_seeds(seed, len(_STAGES) + 1)
         self._teacher: list[Array] = []
-        first = self._reference(0)
-        affordable = budget / 8 / (self.steps / len(first))
-        self._stages = max(2, int(np.searchsorted(np.cumsum(_STAGES), affordable, side="right")))
-        own = np.append(first, self._reference(1))
+        self._play(agent, _STAGES[0], self._seeds[0])
+        length = self.steps / _STAGES[0]
+        # Short episodes are cheap and tell little, so there are more of them.
+        self._times = int(np.clip(min(_USUAL_LENGTH, budget / 1000) / length, 1, _MOST_TIMES))
+        affordable = int(np.searchsorted(np.cumsum(_STAGES), budget / 8 / length, side="right"))
+        self._stages = [self._times * episodes for episodes in _STAGES[: max(2, affordable)]]
+        own = np.append(self._reference(0), self._reference(1))
         random = RandomPolicy(agent.actions, np.random.default_rng(seed))
-        self.margin = tolerance * abs(own.mean() - self._play(random, 10, self._seeds[0]).mean())
+        self.margin = tolerance * abs(
+            own.mean() - self._play(random, len(own), self._seeds[0]).mean()
+        )
 
     @property
     def can_go_on(self) -> bool:
@@ -77,8 +84,8 @@ class Play:
 
     def trial(self, formula: LSPI) -> Trial:
         leads = np.empty(0)
-        for stage in range(self._stages):
-            returns = self._play(formula, _STAGES[stage], self._seeds[stage])
+        for stage, episodes in enumerate(self._stages):
+            returns = self._play(formula, episodes, self._seeds[stage])
             leads = np.append(leads, returns - self._reference(stage))
             spare, error = leads.mean() + self.margin, _standard_error(leads)
             if spare < -error or (stage >= 3 and spare >= _SURE * error):
@@ -87,16 +94,17 @@ class Play:
 
     def score(self, policy: LSPI, carefully: bool) -> Interval:
         """The mean return, on episodes that no trial has played."""
-        episodes = min(
-            _FINAL_EPISODES if carefully else _CURVE_EPISODES, sum(_STAGES[: self._stages])
+        episodes = self._times * (_FINAL_EPISODES if carefully else _CURVE_EPISODES)
+        returns = self._play(policy, min(episodes, sum(self._stages)), self._final_seed)
+        mean, reach = (
+            float(returns.mean()),
+            float(stdtrit(len(returns) - 1, 0.975)) * _standard_error(returns),
         )
-        returns = self._play(policy, episodes, self._final_seed)
-        mean, reach = float(returns.mean()), 2 * _standard_error(returns)
         return Interval(mean, mean - reach, mean + reach)
 
     def _reference(self, stage: int) -> Array:
         if stage == len(self._teacher):
-            self._teacher.append(self._play(self._agent, _STAGES[stage], self._seeds[stage]))
+            self._teacher.append(self._play(self._agent, self._stages[stage], self._seeds[stage]))
         return self._teacher[stage]
 
     def _play(self, policy: Any, episodes: int, seed: int) -> Array:

@@ -102,10 +102,12 @@ class Simplified:
         ]
         if not self.as_good:
             loss = self.original.value - self.score.value
-            cost = f"it loses about {loss:.3g}" if loss > 0 else "the evidence is too weak"
-            lines.append(f"This formula is not shown to be as good as the agent: {cost}.")
+            cost = f"This one loses about {loss:.3g}" if loss > 0 else "The evidence is too weak"
+            lines.append(f"No formula that was tried proved as good as the agent. {cost}.")
         if self.cut_at:
-            lines.append(f"Some episodes were cut at {self.cut_at:,} steps.")
+            lines.append(
+                f"Some episodes were cut at {self.cut_at:,} steps; longer play is untested."
+            )
         return "\n".join(lines)
 
 
@@ -128,7 +130,8 @@ def simplify(
         env: Where formulas are played. By default, the agent's own environment.
         data: A log. Formulas are then judged by their off-policy value, and nothing is played. An
             agent that still holds the log that it was fitted on uses that by default.
-        terms: The number of terms wanted. By default, the fewest up to 30 that are good enough.
+        terms: The number of terms wanted; fewer if only a shorter formula is good enough. By
+            default, the fewest up to 30 that are.
         tolerance: What a formula may lose, as a share of the agent's lead over random play or, on
             a log, of its value.
         steps: The search ends once it has taken this many steps. The final scores take more.
@@ -192,7 +195,8 @@ class _Search:
             formulas = self._fitted(States.joined(pool), counts, style)
             failures, since = [], since + 1
             for count, formula in formulas.items():
-                if (text := formula_text(formula)) in self._tried:
+                affordable = judge.can_go_on or count == max(formulas)
+                if (text := formula_text(formula)) in self._tried or not affordable:
                     continue
                 self._tried.add(text)
                 if callback is not None:
@@ -214,7 +218,7 @@ class _Search:
             failures.sort(key=lambda failure: failure[0], reverse=True)
             pool += [judge.states(formula, _NEW_STATES, self._rng) for _, formula in failures[:2]]
         if wanted or passed:
-            return max(self.best) if wanted else min(passed)
+            return max(passed or self.best) if wanted else min(passed)
         top = max(trial.lead for _, trial in self.best.values())
         return min(k for k, (_, trial) in self.best.items() if trial.lead >= top - judge.margin / 3)
 
