@@ -112,6 +112,13 @@ def test_a_count_that_is_too_small_says_what_is_lost():
     assert str(found) == str(again)
 
 
+def test_a_count_may_exceed_what_the_inputs_alone_offer(bandit):
+    agent = bandit(
+        spaces.Box(-1, 1, (1,)), spaces.Discrete(2), lambda x, a: a * np.sin(6 * x[:, 0])
+    )
+    assert simplify(agent, terms=4, seed=0).terms > 2
+
+
 def test_a_log_gives_a_rule_in_its_own_labels_and_units(bandit):
     space = spaces.Dict(heat=Number(900, 1100), site=Labels(["coast", "inland"]))
     agent = bandit(space, Labels(["run", "stop"]), lambda x, a: (a == "stop") * (x[:, 0] - 1040))

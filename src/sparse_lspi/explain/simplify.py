@@ -129,7 +129,7 @@ def simplify(
         agent: A trained agent.
         env: Where formulas are played. By default, the agent's own environment.
         data: A log. Formulas are then judged by their off-policy value, and nothing is played. An
-            agent that still holds the log that it was fitted on uses that by default.
+            agent with no environment uses the log that it was fitted on, if it still holds it.
         terms: The number of terms wanted; fewer if only a shorter formula is good enough. By
             default, the fewest up to 30 that are.
         tolerance: What a formula may lose, as a share of the agent's lead over random play or, on
@@ -151,8 +151,10 @@ def simplify(
     if env is not None and data is not None:
         raise ValueError("formulas are judged in an environment or on a log; give only one")
     search = _Search(agent, np.random.default_rng(seed))
-    if data is None and env is None and not agent.rounds:
+    if data is None and env is None and agent.env_source is None and agent._env is None:
         data = agent.batch
+        if data is None:
+            raise ValueError("formulas need a judge: give an environment as env, or a log as data")
     judge: Play | OffPolicy
     if data is None:
         opened = agent.env if env is None else open_env(env)
@@ -209,10 +211,9 @@ class _Search:
                 elif not wanted:
                     counts, since = [k for k in counts if k < count], 0
                     break
-            if wanted:
-                counts = [max(self.best)]
+            counts = [wanted] if wanted else counts
             passed = [k for k, (_, trial) in self.best.items() if trial.passed]
-            enough = counts[-1] in passed if wanted else passed and since >= _PATIENCE
+            enough = wanted in passed if wanted else passed and since >= _PATIENCE
             if enough or not counts or not judge.can_go_on:
                 break
             failures.sort(key=lambda failure: failure[0], reverse=True)
