@@ -63,7 +63,7 @@ def _factors(values: Array, column: int, coordinates: Coordinates) -> Iterator[_
     name, levels = coordinates.names[column], coordinates.levels[column]
     seen, counts = np.unique(values, return_counts=True)
     if levels == 2 and coordinates.low[column] == 0:
-        yield _Factor(column, EQUAL, 1.0, f"[{name}]")
+        yield _Factor(column, EQUAL, 1.0, name if name.endswith("]") else f"[{name}]")
         yield _Factor(column, EQUAL, 0.0, f"[not {name}]", surcharge=0.15)
         return
     if levels and (len(seen) <= _PAIRED_CATEGORIES or coordinates.size == 1):
