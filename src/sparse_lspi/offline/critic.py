@@ -98,6 +98,11 @@ class Critic:
 
         self._loop.solve(rule, 0.0)
 
+    def forget_log(self) -> None:
+        """Let go of the rows and their features. The values remain."""
+        self._loop.projection.drop_oldest(self._loop.projection.count)
+        self.logged = self.logged[:0].copy()
+
     def values(self, pairs: Array) -> Array:
         parts = np.split(pairs, range(_ROWS_AT_ONCE, len(pairs), _ROWS_AT_ONCE))
         return np.asarray(

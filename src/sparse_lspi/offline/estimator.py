@@ -56,6 +56,7 @@ def read_value(
         critic.fit(fit.logged)
     else:
         fit = _fit_critic(log, cases, onward, critic, pairs, unsupported)
+    critic.forget_log()
 
     start = np.where(first, decisions.chances / starts, 0.0)
     visits = fit.chain.visits(start)

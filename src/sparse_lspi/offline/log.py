@@ -15,7 +15,7 @@ from sparse_lspi.data.transitions import Transitions
 
 _LEAST_PARTS = 20
 _ALL_ROWS = 60_000
-"""Of a larger log only a share is used: a quarter, or half if it has no episodes to stitch."""
+"""Of a larger log only a share is used: a fifth, or half if it has no episodes to stitch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Log:
         log = cls(batch, batch[rows], parts, parts[rows], count, *bounds)
         if len(batch) <= _ALL_ROWS or is_numbered(problem.coordinates, batch.observations):
             return log
-        return log.sample(max(_ALL_ROWS, len(batch) // (2 if batch.terminated.all() else 4)))
+        return log.sample(max(_ALL_ROWS, len(batch) // (2 if batch.terminated.all() else 5)))
 
     def sample(self, rows: int) -> "Log":
         """The first parts, which hold about this many rows."""
