@@ -1,0 +1,101 @@
+"""The tasks, and one run of the agent on one of them."""
+
+import resource
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from sparse_lspi import LSPI, evaluate
+from sparse_lspi.data.environments import make_env
+from sparse_lspi.envs.model import Model
+
+EXAMPLES = Path(__file__).parents[2] / "envs"
+EVALUATION_SEEDS = 10_000
+
+
+class Task(NamedTuple):
+    """With no `episodes` the score is the exact share of the optimal discounted value."""
+
+    env: str | Callable
+    steps: int
+    threshold: float
+    episodes: int | None = 100
+    noise: int = 0
+
+    def make(self):
+        return make_env(self.env, **({"noise_dimensions": self.noise} if self.noise else {}))
+
+    def score(self, policy, seed):
+        if self.episodes is None:
+            return Model(self.make()).optimality(policy, 0.99)
+        return evaluate(policy, self.make(), self.episodes, EVALUATION_SEEDS + seed).mean
+
+
+def flappy_bird():
+    return make_env("flappy_bird_gymnasium:FlappyBird-v0", use_lidar=False, max_episode_steps=2000)
+
+
+def breakout():
+    from minatar.gym import BaseEnv
+
+    return BaseEnv("breakout", use_minimal_action_set=True)
+
+
+def door_key():
+    from minigrid.wrappers import ImgObsWrapper
+
+    return ImgObsWrapper(make_env("minigrid:MiniGrid-DoorKey-5x5-v0"))
+
+
+CLASSICS = {
+    "cartpole": Task("CartPole-v1", 15_000, 475),
+    "acrobot": Task("Acrobot-v1", 15_000, -100),
+    "mountain-car": Task("MountainCar-v0", 30_000, -110),
+    "pendulum": Task("Pendulum-v1", 20_000, -200),
+    "frozen-lake": Task("FrozenLake-v1", 50_000, 0.70, 2000),
+    "taxi": Task("Taxi-v4", 50_000, 7.5, 2000),
+    "blackjack": Task("Blackjack-v1", 200_000, -0.06, 50_000),
+    "inventory": Task(f"{EXAMPLES}/inventory.py:Inventory", 50_000, 0.98, None),
+    "queue": Task(f"{EXAMPLES}/admission.py:QueueAdmission", 50_000, 0.98, None),
+    "noisy-cartpole": Task("CartPole-v1", 30_000, 475, noise=50),
+    "continuous-car": Task("MountainCarContinuous-v0", 30_000, 90, 20),
+    "slippery-cliff": Task("CliffWalkingSlippery-v1", 30_000, 0.98, None),
+    "frozen-lake-8x8": Task("FrozenLake8x8-v1", 100_000, 0.98, None),
+    "noisy-acrobot": Task("Acrobot-v1", 15_000, -100, noise=20),
+}
+OTHERS = {
+    "lander": Task("LunarLander-v3", 60_000, 200, 50),
+    "double-pendulum": Task("InvertedDoublePendulum-v5", 30_000, 9100, 10),
+    "reacher": Task("Reacher-v5", 60_000, -5),
+    "hopper": Task("Hopper-v5", 100_000, 2600, 10),
+    "walker": Task("Walker2d-v5", 100_000, 1000, 10),
+    "flappy-bird": Task(flappy_bird, 100_000, 150, 10),
+    "breakout": Task(breakout, 100_000, 16, 50),
+    "door-key": Task(door_key, 50_000, 0.9, 50),
+    "supply-chain": Task("or_gymnasium:InvManagement-v1", 50_000, 404),
+}
+TASKS = CLASSICS | OTHERS
+
+
+class Outcome(NamedTuple):
+    """`reached` is the first step count at which a check passed the threshold, or infinity."""
+
+    score: float
+    seconds: float
+    megabytes: float
+    kept: int
+    reached: float
+
+
+def train(name, seed, steps=None, keep=None, **settings):
+    task = TASKS[name]
+    agent, started = LSPI(task.make(), seed=seed, **settings), time.process_time()
+    agent.learn(steps or task.steps)
+    seconds = time.process_time() - started
+    if keep is not None:
+        agent.save(Path(keep, f"{name}-{seed}.npz"))
+    passed = (r.steps for r in agent.rounds if r.greedy_return >= task.threshold)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    kept = len(agent.selected_features())
+    return Outcome(task.score(agent, seed), seconds, peak, kept, next(passed, float("inf")))

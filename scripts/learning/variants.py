@@ -1,0 +1,64 @@
+"""The default agent with one thing changed: a device switched off, or another evaluator."""
+
+from contextlib import nullcontext
+from functools import partial
+from unittest.mock import patch
+
+import numpy as np
+from learning.tasks import train
+
+from sparse_lspi import Iteration, Schedule
+from sparse_lspi.agent.iteration import PolicyIteration
+from sparse_lspi.agent.online.exploring import Explorer
+from sparse_lspi.evaluators import LSTD
+from sparse_lspi.features import Learned
+from sparse_lspi.features.network import outputs
+
+
+def replacing(name, value):
+    return partial(patch, f"sparse_lspi.{name}", value)
+
+
+def _own_output(self, equations, changed, started, solve=PolicyIteration._solve):
+    """Solves as usual, but plays the weights that the network came with."""
+    iterate = solve(self, equations, changed, started)
+    iterate.q.weights[:] = self.layout.features.start
+    return iterate
+
+
+def _lesser_is_mean(z, layers):
+    twins = outputs(z, layers)
+    return np.broadcast_to(twins.mean(axis=0), twins.shape)
+
+
+# Each is the agent's settings, or else a patch of the library.
+VARIANTS = {
+    "default": {},
+    "no-gap": {"iteration": Iteration(gap=0.0)},
+    "no-damping": {"iteration": Iteration(damping=0.0)},
+    "no-clipping": {"iteration": Iteration(clip=False)},
+    "no-checking": {"schedule": Schedule(checking=0.0)},
+    "no-shares": replacing(
+        "bellman.overlap.PenaltyShares.__call__",
+        lambda self: np.ones(self._projection.layout.features.size),
+    ),
+    "no-screening": replacing("features.bumps._SCREENED_FROM", np.inf),
+    "no-novelty": replacing("agent.online.learner.rewards_say_nothing", lambda *_: False),
+    "no-holds": replacing("agent.online.exploring.LONGEST_HOLD", 1),
+    "no-least-tried": replacing("agent.online.exploring.LeastTried.act", Explorer.act),
+    "one-rate": replacing("agent.online.learner._SCALES", (1.0,)),
+    "one-step": {"features": Learned(trace=0.0)},
+    "no-pessimism": replacing("features.fitted_q.outputs", _lesser_is_mean),
+    "no-grid": replacing("features.grid.Grid.of", lambda *_: None),
+    "network": replacing("agent.iteration.PolicyIteration._solve", _own_output),
+    "ridge-lstd": {"evaluator": LSTD(ridge=1e-2)},
+    "adaptive-pbr": {"evaluator": "adaptive-pbr"},
+    "mcp-pbr": {"evaluator": "mcp-pbr"},
+    "l1-pbr-plain": {"evaluator": "l1-pbr-plain"},
+}
+
+
+def train_variant(variant, name, seed, steps=None, keep=None):
+    change = VARIANTS[variant]
+    with change() if callable(change) else nullcontext():
+        return train(name, seed, steps, keep, **({} if callable(change) else change))
