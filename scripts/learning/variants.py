@@ -12,7 +12,6 @@ from sparse_lspi.agent.iteration import PolicyIteration
 from sparse_lspi.agent.online.exploring import Explorer
 from sparse_lspi.evaluators import LSTD
 from sparse_lspi.features import Learned
-from sparse_lspi.features.network import outputs
 
 
 def replacing(name, value):
@@ -24,11 +23,6 @@ def _own_output(self, equations, changed, started, solve=PolicyIteration._solve)
     iterate = solve(self, equations, changed, started)
     iterate.q.weights[:] = self.layout.features.start
     return iterate
-
-
-def _lesser_is_mean(z, layers):
-    twins = outputs(z, layers)
-    return np.broadcast_to(twins.mean(axis=0), twins.shape)
 
 
 # Each is the agent's settings, or else a patch of the library.
@@ -48,7 +42,8 @@ VARIANTS = {
     "no-least-tried": replacing("agent.online.exploring.LeastTried.act", Explorer.act),
     "one-rate": replacing("agent.online.learner._SCALES", (1.0,)),
     "one-step": {"features": Learned(trace=0.0)},
-    "no-pessimism": replacing("features.fitted_q.outputs", _lesser_is_mean),
+    "no-pessimism": replacing("features.fitted_q._DOUBT", 0.0),
+    "no-trace-cuts": replacing("data.returns._AFTER_STRAYING", 1.0),
     "no-grid": replacing("features.grid.Grid.of", lambda *_: None),
     "network": replacing("agent.iteration.PolicyIteration._solve", _own_output),
     "ridge-lstd": {"evaluator": LSTD(ridge=1e-2)},

@@ -17,13 +17,15 @@ def test_the_system_is_its_definition_across_lanes_and_batches(factorisations):
     loop.run(3)
     q, features = loop.iterate.q, loop.layout.features.transform(batch.observations)
     ahead = q.scores(batch.next_observations).max(axis=1) * ~batch.terminated
+    greedy = q.scores(batch.observations).argmax(axis=1)
 
     def onward(row):
         """The λ-return from the row's next state."""
         if (following := batch.following[row]) < 0:
             return ahead[row]
         later = (1 - trace) * ahead[following] + trace * onward(following)
-        return batch.rewards[following] + gamma * later
+        kept = 1.0 if greedy[following] == batch.actions[following] else 0.35
+        return kept * (batch.rewards[following] + gamma * later) + (1 - kept) * ahead[row]
 
     targets = batch.rewards + gamma * trace * np.array([onward(row) for row in range(len(batch))])
     b = [(targets * (batch.actions == action)) @ features / len(batch) for action in (0, 1)]

@@ -73,7 +73,7 @@ def choose_schedule(given: Schedule | None, bulk: bool, basis: str) -> Schedule:
     """For a `basis` as `Choices` names it."""
     schedule = given or (BULK if bulk else Schedule())
     if basis == "learned":
-        schedule = _filled(schedule, growth=0.05, iterations=1, exploration=0.15, checking=0.3)
+        schedule = _filled(schedule, growth=0.05, iterations=1, exploration=0.2, checking=0.3)
     if basis == "table":
         schedule = _filled(schedule, checking=0.03)
     return _filled(schedule, growth=0.15, iterations=4, exploration=0.3, checking=0.15)

@@ -70,7 +70,7 @@ register("per-action", layout.PerAction, "features n_actions")
 register("shared-weights", layout.SharedWeights, "features n_actions")
 register("coded", layout.Coded, "features n_actions")
 register("choices", Choices, "basis factored iteration bulk schedule")
-register("trial", Trial, "iterate steps returns paired")
+register("trial", Trial, "iterate steps returns paired in_bulk")
 register("round", Round, "steps episodes mean_return active_features seconds greedy_return")
 register(
     "solve", Solve, "samples changed active_features penalty converged optimality_gap note seconds"

@@ -2,19 +2,13 @@
 
 from dataclasses import dataclass
 
-from sparse_lspi.limits import as_count
+from sparse_lspi.limits import make_counts
 
 
 def _require_share(**settings: float | None) -> None:
     for name, value in settings.items():
         if value is not None and not 0 <= value < 1:
             raise ValueError(f"{name} must be at least 0 and below 1, not {value}")
-
-
-def _make_counts(settings: object, *names: str) -> None:
-    for name in names:
-        if (value := getattr(settings, name)) is not None:
-            object.__setattr__(settings, name, as_count(value, name))
 
 
 @dataclass(frozen=True)
@@ -51,7 +45,7 @@ class Iteration:
         if self.ridge is not None and not 0 <= self.ridge < float("inf"):
             raise ValueError(f"ridge must be a finite number, 0 or more, not {self.ridge}")
         _require_share(gap=self.gap)
-        _make_counts(self, "max_iterations")
+        make_counts(self, "max_iterations")
 
     @classmethod
     def textbook(cls, max_iterations: int = 20) -> "Iteration":
@@ -93,7 +87,7 @@ class Schedule:
     lanes: int = 256
 
     def __post_init__(self) -> None:
-        _make_counts(self, "first_round", "largest_round", "window", "iterations", "lanes")
+        make_counts(self, "first_round", "largest_round", "window", "iterations", "lanes")
         _require_share(averaging=self.averaging, checking=self.checking)
         if not (0 <= (self.exploration or 0) <= 1 and 0 <= (self.growth or 0) < float("inf")):
             raise ValueError("exploration must lie between 0 and 1, and growth must be 0 or more")

@@ -50,11 +50,14 @@ class Targets:
         for segment in segments:
             here, there = segment.tables()
             _, next_value, live = self._next(segment, there)
-            value, next_value = np.clip([self._here(segment, here)[0], next_value], *self.bounds)
-            parts.append([value, next_value * live])
+            value, margin = self._here(segment, here)
+            value, next_value = np.clip([value, next_value], *self.bounds)
+            parts.append([value, next_value * live, margin])
         batch = Transitions.concatenate([segment.batch for segment in segments])
-        values, next_values = np.hstack(parts)
-        later = later_errors(batch, values, next_values, self.gamma, self.damping)
+        values, next_values, margins = np.hstack(parts)
+        code = self.previous.code
+        strayed = not (code and code.ordered) and margins < 0
+        later = later_errors(batch, values, next_values, self.gamma, self.damping, strayed)
         ends = np.cumsum([len(segment) for segment in segments])[:-1]
         return replace(self, later=dict(zip(segments, np.split(later, ends), strict=True)))
 

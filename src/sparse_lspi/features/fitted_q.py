@@ -1,8 +1,8 @@
 """Training twin networks on their own multi-step targets: fitted Q-iteration.
 
-A state is worth the lesser of the twins' values for the action that they prefer together
-(Fujimoto, van Hoof & Meger 2018). One network alone would pile up its own errors, by always picking
-the largest.
+A state is worth the twins' mean value for the action that they prefer together. The best of a
+continuum of actions is largely the best of the errors, so for a `Box` half of the twins' standard
+deviation is taken off, after Fujimoto, van Hoof & Meger (2018).
 """
 
 from collections.abc import Callable
@@ -24,6 +24,8 @@ _STEPS_A_PART = 3000
 _ROWS_A_PART, _NUMBERS_A_PART = 60_000, 2**25
 _STRETCH = 100
 _SLOWING = 0.7
+_DOUBT = 0.5
+_TIE = 1e-5  # Relative, in single precision.
 
 
 def train(
@@ -58,7 +60,8 @@ def train(
                     ahead + later_errors(batch, values, ahead, gamma, 1)
                 )
                 trainer = Trainer(layers, float(values.mean()), float(earned.std()) or 1.0, pace)
-            ahead += trace * later_errors(batch, values, ahead, gamma, trace)
+            strayed = not part.ordered and margins < -_TIE * np.abs(values)
+            ahead += trace * later_errors(batch, values, ahead, gamma, trace, strayed)
             rows = rng.integers(
                 len(batch), size=(-(-steps // parts // sweeps), TWINS, _ROWS_A_STEP)
             )
@@ -117,6 +120,10 @@ class _Part:
             return cls(z, legal, onward, live, choices, None, taken, np.ones((n, 1)))
         return cls(z, legal, onward, live, choices, code, z[:n], code.encode(choices))
 
+    @property
+    def ordered(self) -> bool:
+        return self.code is not None and self.code.ordered
+
     def assess(self, layers: Layers) -> tuple[Array, Array, Array]:
         """Each row's value, its next state's, and how far its action scores below the best."""
         twins, n = outputs(self.z, layers), len(self.onward)
@@ -129,5 +136,5 @@ class _Part:
             mean = twins.mean(axis=0)
             tops = self.code.value(twins, self.code.best(mean, self.legal))
             taken = np.vecdot(mean[:n], self.codes)
-        values = tops.min(axis=0).astype(float)
+        values = (tops.mean(axis=0) - _DOUBT * self.ordered * tops.std(axis=0)).astype(float)
         return values[:n], values[self.onward], np.minimum(taken - tops[:, :n].mean(axis=0), 0.0)

@@ -14,13 +14,13 @@ from sparse_lspi.features.action_code import ActionCode
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.inputs import Inputs
 from sparse_lspi.features.network import TWINS, Layers, hidden_units, random_layers
-from sparse_lspi.limits import as_count
+from sparse_lspi.limits import make_counts
 
 _RESCALED_AT = 1.25  # Times the transitions that the inputs were last fitted to.
 _STEPS_A_FIT = 250, 20_000
 _ROWS_AT_ONCE = 512
 _GAP = 0.7
-_TRACE, _TRACES = 0.7, (0.2, 0.85)
+_TRACE, _TRACES = 0.8, (0.0, 0.85)
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,7 @@ class Learned:
     trace: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("units", "layers"):
-            object.__setattr__(self, name, as_count(getattr(self, name), name))
+        make_counts(self, "units", "layers")
         if not (0 < self.updates < np.inf and 0 <= (self.trace or 0) < 1):
             raise ValueError("updates must be above 0, and trace at least 0 and below 1")
 

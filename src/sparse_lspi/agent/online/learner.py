@@ -28,6 +28,8 @@ from sparse_lspi.storage.trees import same_tree
 
 _MERGED_BELOW_BYTES = 2**26
 _SCALES = 2.0, 0.7, 0.3
+_RECENT = {"fixed": 0.5, "learned": 0.75, "table": math.inf}
+"""The share of the data that a policy needs to stay in the running. A table's last is its best."""
 _COLLECTING, _NOVELTY, _CHECKING = 1, 2, 3
 
 
@@ -155,17 +157,20 @@ class Learner:
         """
         progress, source, played = self._progress, self._source, self._progress.played
         assert played is not None and progress.choices is not None
-        # A table's latest policy is its best, so its checks only report.
-        selecting = progress.choices.basis != "table" and self._schedule.checking
-        progress.trials = recent(progress.trials, progress.steps) if selecting else []
+        basis = progress.choices.basis
+        share = _RECENT[basis] if self._schedule.checking else math.inf
+        progress.trials = recent(progress.trials, progress.steps, share)
         if not progress.trials:
             progress.chosen = played
         if steps:
-            seed = int(self._problem.rng(_CHECKING).integers(2**30)) if selecting else None
+            # Like starts sharpen a comparison, but a table or a network learns them by heart.
+            alike = basis == "fixed"
+            seed = int(self._problem.rng(_CHECKING).integers(2**30)) if alike else None
             with self._keeping():
                 most = self._end - progress.steps
                 returns = source.check(self._greedy(played.q), min(steps, most), most, seed)
-            progress.trials.append(Trial(played, progress.steps, returns, not source.in_bulk))
+            paired = alike and not source.in_bulk
+            progress.trials.append(Trial(played, progress.steps, returns, paired, source.in_bulk))
         if not progress.trials:
             return np.zeros(0)
         progress.chosen = (winner := best(progress.trials)).iterate

@@ -13,38 +13,43 @@ import numpy as np
 from sparse_lspi.agent.iteration import Iterate
 from sparse_lspi.data.spaces import Array
 
-_CLEARLY = 0.5  # Standard errors.
+_CLEARLY = 0.5, 1.0  # Standard errors, for paired episodes and for others.
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     """A policy's returns, `steps` into learning.
 
-    The n-th episodes of `paired` trials began from the same seed.
+    The n-th episodes of `paired` trials began from the same seed. Of unpaired play `in_bulk`, only
+    the mean and the number of episodes are known.
     """
 
     iterate: Iterate
     steps: int
     returns: Array
     paired: bool
+    in_bulk: bool = True
 
     def falls_short_of(self, other: "Trial", spread: float) -> bool:
-        """`spread` is how much returns vary, which a single episode cannot tell."""
+        """`spread` is how much returns vary, which a few episodes cannot tell."""
         if not (len(self.returns) and len(other.returns)):
             return len(other.returns) > 0
         if self.paired and other.paired:
             shared = min(len(self.returns), len(other.returns))
             losses = other.returns[:shared] - self.returns[:shared]
             error = losses.std() / math.sqrt(shared - 1) if shared > 1 else spread
-            return bool(losses.mean() > _CLEARLY * error)
-        # The spread is taken to equal the mean, as it does where any step may be the last.
-        errors = (trial.returns.mean() / math.sqrt(len(trial.returns)) for trial in (self, other))
-        return bool(other.returns.mean() - self.returns.mean() > _CLEARLY * math.hypot(*errors))
+            return bool(losses.mean() > _CLEARLY[0] * error)
+        # In bulk the spread is taken to equal the mean, as it does where any step may be the last.
+        errors = (
+            (trial.returns.mean() if trial.in_bulk else spread) / math.sqrt(len(trial.returns))
+            for trial in (self, other)
+        )
+        return bool(other.returns.mean() - self.returns.mean() > _CLEARLY[1] * math.hypot(*errors))
 
 
-def recent(trials: Sequence[Trial], steps: int) -> list[Trial]:
-    """Those that had at least half the data. One lucky episode must not hold the lead for ever."""
-    return [trial for trial in trials if 2 * trial.steps >= steps]
+def recent(trials: Sequence[Trial], steps: int, share: float = 0.5) -> list[Trial]:
+    """Those that had at least this share of the data. A lucky episode must not lead for ever."""
+    return [trial for trial in trials if trial.steps >= share * steps]
 
 
 def best(trials: Sequence[Trial]) -> Trial:
