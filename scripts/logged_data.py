@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import click
@@ -24,7 +25,7 @@ from logs.problems import PROBLEMS
 from sparse_lspi import LSPI, judge, read_table
 
 RANDOMNESS = 0.0, 0.05, 0.3
-FIRST_SEED = 100
+FIRST_SEED = 200
 TOLERANCE = 0.03
 NEAR_ZERO = 0.1  # Of the way up from the worst constant action.
 ROUNDING = 1e-3  # The truth's last rewards are cut off.
@@ -125,7 +126,7 @@ def sizes():
         with tempfile.TemporaryDirectory() as folder:
             problem.log(0.3, FIRST_SEED).to_csv(path := Path(folder) / "log.csv", index=False)
             command = [sys.executable, Path(__file__).with_name("train.py"), "--data", path]
-            options = ["--gamma", "0.95", "--seed", "100", "--out", Path(folder) / "run"]
+            options = ["--gamma", "0.95", "--seed", str(FIRST_SEED), "--out", Path(folder) / "run"]
             child = subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL)
             _, status, usage = os.wait4(child.pid, 0)
             if status:
@@ -149,6 +150,7 @@ def show(*cells, rule=False):
 def main(parts, names, seeds, python, randomness):
     if "d3rlpy" in parts and not python:
         raise click.UsageError("name d3rlpy's Python with --d3rlpy")
+    warnings.filterwarnings("ignore", "the reward never varies")  # A pole that never falls.
     names, parts = names or list(PROBLEMS), parts or ("safety", "d3rlpy", "sizes")
     if "safety" in parts:
         safety(names, range(FIRST_SEED, FIRST_SEED + seeds))

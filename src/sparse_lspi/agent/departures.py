@@ -13,7 +13,8 @@ from sparse_lspi.data.returns import later_errors
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 
-_TRACE = 0.8
+_LEAST_TRACE, _TRACE_POWER = 0.85, 3
+"""λ is γ to this power, so that the returns span a fixed share of the horizon."""
 _ROWS_AT_ONCE = 2**14
 _PROOF_PER_SHARE, _PROOF = 6.0, (1.0, 2.5)
 """The more decisions change, the more standard errors of proof are needed, within this range."""
@@ -37,7 +38,11 @@ def departures_pay(
     values = _greedy(usual, x, legal)[1]
     ahead = _greedy(usual, batch.next_observations.reshape(x.shape), batch.next_action_masks)[1]
     ahead = np.where(batch.terminated, 0.0, ahead)
-    later = _TRACE * later_errors(batch, values, ahead, gamma, _TRACE)
+    # What follows a later departure says nothing about this one, so the returns stop there.
+    interrupted = ~_allows(support, mask, taken)[batch.following]
+    usual_runs = batch.with_arrays(truncated=batch.truncated | interrupted)
+    trace = max(_LEAST_TRACE, gamma**_TRACE_POWER)
+    later = trace * later_errors(usual_runs, values, ahead, gamma, trace)
     advantages = (batch.rewards + gamma * (ahead + later) - values)[departs]
     # Less its chance, whether a row departed is independent of the state, and so of errors in V.
     did = (taken == choices).reshape(len(x), -1).all(axis=1) - support.chances(x, legal, choices)

@@ -67,8 +67,9 @@ def read_value(
     influence = np.bincount(log.start_parts, at_start - value, log.part_count) / starts
     influence += np.bincount(log.parts, weights * errors, log.part_count)
     # A few rows may carry most of the weight, so their noise is judged from others on the way too.
+    overall = errors @ errors / fit.freedom if fit.freedom > 0 else batch.rewards.var()
     spread = np.average(errors**2, weights=np.sqrt(np.abs(weights)) + 1e-30) * len(batch)
-    spread = spread / fit.freedom if fit.freedom > 0 else batch.rewards.var()
+    spread = spread / fit.freedom if fit.freedom > 0 else overall
 
     reached = fit.chain.visits(start, ~fit.unknown) if fit.unknown.any() else visits
     lost, there = reached[fit.unknown], fit.decided[fit.unknown]
@@ -86,7 +87,7 @@ def read_value(
         noise=float(np.sqrt(spread * (weights @ weights) + at_start.var() / starts)),
         correction=0.0 if critic.is_table else float(value - weights @ batch.rewards),
         unseen=float(_UNSEEN_EVENTS * (weights @ ahead) / len(batch)),
-        luck=float(_LUCKIEST * np.sqrt(spread) * weights @ cases.counts[cases.of_rows] ** -0.5),
+        luck=float(_LUCKIEST * np.sqrt(overall) * weights @ cases.counts[cases.of_rows] ** -0.5),
         below=float(lost @ (there - log.least)),
         above=float(lost @ (log.most - there)),
         supported=float(known / (known + lost.sum() * length)),

@@ -152,6 +152,7 @@ def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log, rows: 
     """Take off how much better a twin of the agent looks on its own half than on the other.
 
     The agent itself may be flattered less than its twins, so the interval still reaches as high.
+    It reaches lower too if the other half has little to say about a twin.
     """
     sample = log.sample(_REFITTED_ROWS)
     share = np.sqrt(len(sample.batch) / rows)  # Optimism falls at least as fast as this.
@@ -170,6 +171,8 @@ def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log, rows: 
         own,
         value=own.value - optimism,
         influence=own.influence + share * errors,
+        noise=max(own.noise, share * unseen.noise),
+        below=own.below + optimism * (1 - unseen.supported) / 2,
         above=own.above + optimism,
     )
 
