@@ -80,7 +80,8 @@ def _factors(values: Array, column: int, coordinates: Coordinates) -> Iterator[_
         yield _Factor(column, DISTANCE, centre, f"|{shifted}|")
     points = {centre: True} if low < centre < high else {}
     # A good policy spends most of its time in a small region, so half of the mass is spread evenly.
-    even = np.linspace(*np.quantile(values, [0.02, 0.98]).tolist(), len(values))
+    first, last = np.quantile(values, [0.02, 0.98]).tolist()
+    even = np.linspace(first, last, len(values))
     mixed = np.append(values, np.floor(even) if levels else even)
     for share, at in zip(_QUANTILES, np.quantile(mixed, _QUANTILES, method="lower"), strict=True):
         point = float(at) if levels else _rounded(at, spread)
