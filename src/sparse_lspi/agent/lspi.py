@@ -44,10 +44,23 @@ GAMMA = 0.99
 class LSPI:
     """Control by least-squares policy iteration.
 
-    `env` is an id, `module:Env-v0`, `path/to/file.py:Class`, an environment, a factory or a vector
-    environment; `env_kwargs` go to its constructor. `features` is a basis, or a function φ(s) or
-    φ(s, a). `evaluator` is an evaluator or its name. A setting left at None is chosen from the
-    spaces and the data. `action_grid` is the number of points per dimension of a `Box` action.
+    A setting left at None is chosen from the spaces and the data.
+
+    Args:
+        env: An id, `module:Env-v0`, `path/to/file.py:Class`, an environment, a factory or a vector
+            environment.
+        features: A basis, or a function φ(s) or φ(s, a).
+        evaluator: An evaluator or its name; ℓ1-PBR by default.
+        gamma: The discount, from 0 to 1.
+        iteration: The settings of policy iteration.
+        seed: Fixes the agent. With None, the one drawn is in `problem.seed`.
+        schedule: How `learn` alternates between collecting and iterating.
+        action_grid: List a `Box`'s actions, with this many points a dimension.
+        env_kwargs: Arguments for the environment's constructor.
+
+    >>> agent = LSPI("sparse_lspi/ChainWalk20-v0", gamma=0.9, seed=0).learn(2000)
+    >>> agent.act(2), agent.act(17)  # Towards the nearer end of the chain.
+    (0, 1)
     """
 
     _env: AnyEnv | None
