@@ -1,8 +1,12 @@
-"""Limits past which a job is refused before it starts."""
+"""Checks made before any work starts: of a setting's range, and of the memory that a job needs."""
 
 import math
+import secrets
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 MEMORY_LIMIT = 8 * 2**30
 """The most bytes that any one array may take."""
@@ -23,6 +27,33 @@ def make_counts(settings: object, *names: str, least: int = 1) -> None:
             object.__setattr__(settings, name, as_count(value, name, least))
 
 
+def as_seed(seed: Any) -> int:
+    """The seed as an int, or a new one for None."""
+    return secrets.randbits(31) if seed is None else as_count(seed, "seed", least=0)
+
+
+def require_positive(**settings: Any) -> None:
+    """Refuse a setting, or a list of them, that is not positive and finite."""
+    for name, value in settings.items():
+        if not (np.size(value) and all(0 < number < math.inf for number in np.ravel(value))):
+            raise ValueError(f"{name} takes finite numbers above 0, not {value!r}")
+
+
+def require_non_negative(**settings: float | None) -> None:
+    """Refuse a setting that is negative, infinite or NaN."""
+    _require(settings, lambda value: 0 <= value < math.inf, "be a finite number, 0 or more")
+
+
+def require_below_one(**settings: float | None) -> None:
+    """Refuse a setting outside [0, 1)."""
+    _require(settings, lambda value: 0 <= value < 1, "be at least 0 and below 1")
+
+
+def require_up_to_one(**settings: float | None) -> None:
+    """Refuse a setting outside [0, 1]."""
+    _require(settings, lambda value: 0 <= value <= 1, "lie between 0 and 1")
+
+
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
     """Refuse `what` if it needs more than `MEMORY_LIMIT`, saying how much it would need."""
     if n_bytes > MEMORY_LIMIT:
@@ -30,3 +61,10 @@ def require_memory(n_bytes: float, what: str, advice: str) -> None:
             f"{what} would need {n_bytes / 2**30:,.1f} GB of memory, past the limit of "
             f"{MEMORY_LIMIT / 2**30:.0f} GB; {advice}"
         )
+
+
+def _require(settings: dict[str, Any], holds: Callable[[float], bool], wanted: str) -> None:
+    """None passes, since it leaves a setting to its default."""
+    for name, value in settings.items():
+        if value is not None and not holds(value):
+            raise ValueError(f"{name} must {wanted}, not {value}")

@@ -60,7 +60,7 @@ def test_choices_become_actions_and_come_back(space):
     actions = FactoredActions(space)
     played = actions.actions(actions.draw_many(np.random.default_rng(0), 20))
     np.testing.assert_allclose(actions.actions(actions.choices(played)), played, atol=1e-6)
-    np.testing.assert_allclose(actions.action(actions.choice(played[0])), played[0], atol=1e-6)
+    np.testing.assert_allclose(actions.action(actions.choices(played)[0]), played[0], atol=1e-6)
     for end, bound in ((-1.0, actions.low), (99.0, actions.high)):
         assert actions.action(np.full(actions.components, end)).ravel().tolist() == bound.tolist()
 
@@ -95,8 +95,11 @@ def test_each_component_keeps_to_its_mask(form):
     [
         (lambda: actions_for(Box(0, np.inf, (2,))), "needs finite bounds"),
         (lambda: actions_for(Box(0, np.inf, (2,), np.int32)), "needs finite bounds"),
-        (lambda: actions_for(Box(-1, 1, (1,))).choice([1.6]), r"\[1.6\], which is not in"),
-        (lambda: actions_for(MultiDiscrete([9, 9])).choice([1, 9]), "which is not in"),
+        (
+            lambda: actions_for(Box(-1, 1, (1,))).choices(np.array([[1.6]])),
+            r"\[1.6\], which is not in",
+        ),
+        (lambda: actions_for(MultiDiscrete([9, 9])).choices(np.array([[1, 9]])), "which is not in"),
         (lambda: collect(Takes(MultiDiscrete([9, 9]), [1] * 81), 1), "18 values in all"),
         (lambda: collect(Takes(MultiDiscrete([9, 9]), [1] * 9 + [0] * 9), 1), "allows no action"),
     ],

@@ -138,7 +138,7 @@ def _random_play(env: EnvSource) -> Dataset:
 def _inputs(agent: LSPI, features: FeatureMap, batch: Transitions) -> Array:
     """Some rows as the agent would pass them, which is in the observations' own dtype."""
     batch = batch[:: max(1, len(batch) // _ROWS)]
-    x, actions = batch.observations.reshape(len(batch), -1), agent.actions.choices(batch.actions)
+    x, actions = batch.flat_observations, agent.actions.choices(batch.actions)
     if rows := agent.problem.coordinates.action_rows:
         return np.array(x.reshape(len(x), rows, -1)[np.arange(len(x)), actions])
     return np.column_stack([x, actions]) if isinstance(features, ActionCalls) else np.array(x)

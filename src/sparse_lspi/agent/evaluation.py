@@ -146,14 +146,8 @@ def _in_turn(
 
 def _play(policy: Policy, stepper: Stepper, seed: int, cap: int) -> Array:
     """One episode as a row: its return, its length and whether it was capped."""
-    (observation, mask), total = stepper.reset(seed), 0.0
-    for length in range(1, cap + 1):
-        action = policy.act(observation, mask)
-        observation, reward, terminated, truncated, mask = stepper.step(action)
-        total += reward
-        if terminated or truncated:
-            return np.array([[total, length, False]])
-    return np.array([[total, cap, True]])
+    steps = enumerate(stepper.play(policy, seed))
+    return next(np.array([[total, n, not end]]) for n, (_, total, end) in steps if end or n == cap)
 
 
 def _play_lanes(

@@ -59,8 +59,8 @@ def _dense_shares(z: Array, weights_per_sample: float) -> Vector:
     """The part of each feature's spread that the others cannot explain, or a floor.
 
     In a smooth basis that part is nearly nothing, yet some penalty still steadies the fit. The
-    floor is one over the root of the feature's near copies, Σₖ corr(j, k)², and falls to the root
-    of the weights per sample once data are plentiful.
+    floor for feature j is 1/√cⱼ, where cⱼ = Σₖ corr(j, k)² counts the features that nearly repeat
+    it. With plenty of data the floor falls to √(weights / samples).
     """
     n, size = z.shape
     varies = np.ptp(z, axis=0) > 0

@@ -1,5 +1,6 @@
 """A stretch of the batch, with its features. Large batches are visited one stretch at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,6 +58,12 @@ class Segment:
     def blocks_of(self, actions: Array) -> Array:
         """The block of weights that each action uses."""
         return actions if self.layout.blocks > 1 else has_action(actions) - 1
+
+
+def by_segment(values: Vector, segments: Sequence[Segment]) -> dict[Segment, Vector]:
+    """One value for each row of the whole batch, split among its segments."""
+    ends = np.cumsum([len(segment) for segment in segments])
+    return dict(zip(segments, np.split(values, ends[:-1]), strict=True))
 
 
 def has_action(actions: Array) -> Array:

@@ -9,6 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from sparse_lspi.bellman.projection import Projection
+from sparse_lspi.bellman.segment import by_segment
 from sparse_lspi.bellman.sums import Side
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.operators import Vector
@@ -37,10 +38,9 @@ def is_noise(projection: Projection, active: float) -> bool:
 
 def _unrelated(projection: Projection, errors: Vector, active: float) -> bool:
     moments, n = projection.moments, len(errors)
-    parts = np.split(errors, np.cumsum([len(segment) for segment in projection.segments])[:-1])
     sums = sum(
         Side(segment, segment.tables()[0], segment.actions).total(part)
-        for segment, part in zip(projection.segments, parts, strict=True)
+        for segment, part in by_segment(errors, projection.segments).items()
     )
     by_action = np.reshape(sums, moments.totals.shape) / n, moments.totals, moments.squares
     own = n * _squared_correlations(*by_action)

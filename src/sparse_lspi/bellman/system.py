@@ -15,6 +15,7 @@ from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
 from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.layout import SharedWeights, is_one_hot
+from sparse_lspi.limits import require_non_negative
 from sparse_lspi.solvers.operators import LeastSquares, Matrix, Operator, Vector
 from sparse_lspi.solvers.threads import threads_for
 
@@ -27,6 +28,12 @@ class BellmanSystem:
 
     Column j of `a` goes with `names[j]`, belongs to feature `groups[j]` whatever its action, and
     is penalised in proportion to `penalty_weights[j]`, which is 0 for an intercept.
+
+    An agent gives its own by `LSPI.system`, and `from_features` makes one from arrays.
+
+    >>> system = BellmanSystem.from_features([[1.0], [1.0]], [[1.0], [0.0]], [1.0, 3.0], 0.5)
+    >>> system.a.whole().round(9).tolist(), system.b.round(9).tolist()
+    ([[0.75]], [2.0])
     """
 
     equations: Equations
@@ -53,8 +60,15 @@ class BellmanSystem:
     ) -> "BellmanSystem":
         """The paper's setting: the features, dense or sparse, are used exactly as given.
 
-        D is `sample_weights`, or 1/n. `ridge` goes into the projection, Π = Φ(M + ρI)⁻¹ΦᵀD; at 0 a
-        singular M is pseudo-inverted. `expected_next_features` makes `residual` unbiased.
+        Args:
+            phi: Φ, with one row for each of n transitions.
+            next_phi: Φ′, with rows of zeros where an episode terminated.
+            rewards: r, one number a row.
+            gamma: The discount γ.
+            sample_weights: The diagonal of D. By default 1/n.
+            ridge: ρ in the projection Π = Φ(M + ρI)⁻¹ΦᵀD. At 0 a singular M is pseudo-inverted.
+            expected_next_features: The expectation of Φ′, which makes `residual` unbiased.
+            names: One for each column.
         """
         require_discount(gamma)
         phi = _matrix(phi, "phi", None)
@@ -147,8 +161,7 @@ class BellmanSystem:
         return replace(self, penalty_weights=weights)
 
     def with_ridge(self, ridge: float) -> "BellmanSystem":
-        if not 0 <= ridge < np.inf:
-            raise ValueError(f"ridge must be a finite number, 0 or more, not {ridge}")
+        require_non_negative(ridge=ridge)
         return replace(self, ridge=ridge)
 
 

@@ -90,15 +90,15 @@ def _report(training: "Training", seconds: float) -> None:
 
 def _run(training: "Training") -> None:
     from sparse_lspi.cli.terminal import progress_line
-    from sparse_lspi.experiments.study.results import brief
+    from sparse_lspi.experiments.study.results import short_number
 
     def after_round(record: Any) -> None:
         known = [r for r in training.checks.rounds if not math.isnan(r.greedy_return)]
-        text = f"return {brief(known[-1].greedy_return) if known else '-'}"
+        text = f"return {short_number(known[-1].greedy_return) if known else '-'}"
         if known and known[-1].steps < record.steps:
             text += f" at {known[-1].steps:,}"
         if not math.isnan(record.mean_return):
-            text += f" ({brief(record.mean_return)} exploring)"
+            text += f" ({short_number(record.mean_return)} exploring)"
         text += f", {record.active_features:,} active features"
         show(record.steps, training.steps or 1, f"steps: {text}")
 

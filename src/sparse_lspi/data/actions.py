@@ -35,7 +35,7 @@ class Actions:
     A choice is an action's number. `table` lists the actions, and `size` counts them.
 
     >>> actions = Actions(spaces.Box(-2, 2, (1,)), grid=5)
-    >>> actions.action(3).tolist(), actions.indices(np.array([[0.9]])).tolist()
+    >>> actions.action(3).tolist(), actions.choices(np.array([[0.9]])).tolist()
     ([1.0], [3])
     """
 
@@ -66,15 +66,15 @@ class Actions:
         """`mask`, as a function that needs numpy alone."""
         return partial(read_mask, size=self.size, needed=self._needed)
 
-    def action(self, index: int) -> Any:
-        """Action number `index`, as the environment takes it."""
-        return listed_action(index, self._scalars or self.table)
+    def action(self, choice: Any) -> Any:
+        """The action with this number, as the environment takes it."""
+        return listed_action(choice, self._scalars or self.table)
 
-    def actions(self, indices: Array) -> Array:
+    def actions(self, choices: Array) -> Array:
         """The actions with these numbers, as the environment takes them."""
-        return np.asarray(self.table.take(indices, axis=0))
+        return np.asarray(self.table.take(choices, axis=0))
 
-    def indices(self, actions: Array) -> Array:
+    def choices(self, actions: Array) -> Array:
         """The number of each action; a `Box` action goes to its nearest grid point."""
         if isinstance(self.space, Labels):
             labels, index = np.reshape(actions, len(actions)), np.full(len(actions), -1)
@@ -90,7 +90,7 @@ class Actions:
             index = index * len(axis) + np.searchsorted((axis[1:] + axis[:-1]) / 2, column)
         return index
 
-    choices = indices
+    indices = choices
 
     def mask(self, mask: Any) -> Array:
         """One mask as a new boolean for each action.
@@ -113,9 +113,9 @@ class Actions:
         """Refuse a mask, or a stack of them, that leaves nothing to choose."""
         return require_legal(masks)
 
-    def allows(self, indices: Any, masks: Array) -> Any:
+    def allows(self, choices: Any, masks: Array) -> Any:
         """Whether a mask allows a choice, for one of each or for stacks."""
-        return masks[indices] if masks.ndim == 1 else masks[np.arange(len(masks)), indices]
+        return masks[choices] if masks.ndim == 1 else masks[np.arange(len(masks)), choices]
 
     def draw(self, rng: np.random.Generator, mask: Array | None = None) -> int:
         """The number of an action drawn uniformly from the legal ones."""

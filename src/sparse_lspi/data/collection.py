@@ -15,6 +15,7 @@ from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.interface import open_env, spaces_of, spawn_seeds
 from sparse_lspi.data.lanes import Lanes
+from sparse_lspi.data.masks import join_masks
 from sparse_lspi.data.policies import Policy, PolicyLike, RandomPolicy, actions_of, as_policy
 from sparse_lspi.data.reading import read_observation
 from sparse_lspi.data.spaces import Array, Reader
@@ -57,10 +58,7 @@ def collect(
     collector = collector_for(opened, actions, env_seed)
     as_count(steps, "steps", least=collector.lanes)
     random = RandomPolicy(actions, np.random.default_rng(policy_seed))
-    collector.run(random if policy is None else as_policy(policy), steps)
-    batch = collector.take()
-    assert batch is not None
-    return batch
+    return collector.collect(random if policy is None else as_policy(policy), steps)
 
 
 class Collector(ABC):
@@ -93,6 +91,13 @@ class Collector(ABC):
     @abstractmethod
     def take(self) -> Transitions | None:
         """The transitions since the last call."""
+
+    def collect(self, policy: Policy, steps: int, episodes: float = math.inf) -> Transitions:
+        """`run` for a step or more in each lane, and then `take`."""
+        self.run(policy, steps, episodes)
+        batch = self.take()
+        assert batch is not None
+        return batch
 
     def restart(self, seed: int | None = None) -> None:
         """Cut the episodes under way; the next ones start from `seed`, if given."""
@@ -167,7 +172,8 @@ class SingleCollector(Collector):
         *columns, ids, ages = (list(column) for column in zip(*rows, strict=True))
         shape = len(rows), *self._reader.shape
         seen, following = (np.array(columns[i]).reshape(shape) for i in (0, 3))
-        arrays = seen, *columns[1:3], following, *columns[4:6], *map(_fill, columns[6:])
+        legal = (join_masks(masks, [1] * len(rows)) for masks in columns[6:])
+        arrays = seen, *columns[1:3], following, *columns[4:6], *legal
         return Transitions(*arrays, episode_ids=ids, episode_steps=ages)
 
     def _copy(self, observation: Any, method: str) -> Any:
@@ -236,7 +242,7 @@ class VectorCollector(Collector):
         # An interruption may have left a pile one step ahead.
         shape = count, *self._stepper.reader.shape
         seen, following = (pile.whole()[:count].reshape(shape) for pile in piles)
-        legal = (_fill(part, [len(row[0]) for row in rows]) for part in (masks, next_masks))
+        legal = (join_masks(part, [len(row[0]) for row in rows]) for part in (masks, next_masks))
         arrays = seen, actions, rewards, following, terminated, truncated, *legal
         return Transitions(*arrays, episode_ids=ids, episode_steps=ages)
 
@@ -276,15 +282,3 @@ def collector_for(
 def _noting(calls: list[None], method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     calls.append(None)
     return method(*args, **kwargs)
-
-
-def _fill(masks: list[Array | None], counts: list[int] | None = None) -> Array | None:
-    """The masks of some steps, of `counts` rows each. A step that gave none allows every action."""
-    width = next((mask.shape[-1] for mask in masks if mask is not None), None)
-    if width is None:
-        return None
-    sizes = counts or [1] * len(masks)
-    parts = [
-        np.ones((n, width), bool) if m is None else m for m, n in zip(masks, sizes, strict=True)
-    ]
-    return np.concatenate(parts, axis=None).reshape(-1, width)

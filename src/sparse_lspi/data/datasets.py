@@ -49,10 +49,18 @@ def write_dataset(path: PathLike, dataset: Dataset) -> None:
 def read_dataset(source: PathLike | Any, like: Any = None, **columns: Any) -> Dataset:
     """Read a file from `write_dataset`, a table, or a Minari data set by its id, folder or object.
 
-    A table is a data frame, or a CSV or Parquet file. `like` and `columns` go to `read_table`.
-
     Nothing is downloaded, and nothing that the data set names is imported or run. The large arrays
     of our own files stay on disk, memory-mapped.
+
+    Args:
+        source: Any of those. A table is a data frame, or the path of a CSV or Parquet file.
+        like: For a table, an agent or a data set whose inputs and labels to use.
+        columns: For a table, the other keywords of `read_table`.
+
+    >>> import pandas as pd
+    >>> log = pd.DataFrame({"age": [31.5, 58], "offer": ["mail", "call"], "reward": [0, 1]})
+    >>> read_dataset(log, action="offer").action_space
+    Labels(['call', 'mail'])
     """
     if is_table(source):
         return read_table(source, like=like, **columns)

@@ -25,8 +25,8 @@ class FactoredActions:
     >>> actions = FactoredActions(spaces.Box(0, 10, (2,), np.int64))
     >>> actions.action(np.array([0.27, 1.0])).tolist()
     [3, 10]
-    >>> actions.choice([5, 0]).tolist()
-    [0.5, 0.0]
+    >>> actions.choices(np.array([[5, 0]])).tolist()
+    [[0.5, 0.0]]
     """
 
     def __init__(self, space: Space) -> None:
@@ -58,17 +58,13 @@ class FactoredActions:
         """`mask`, as a function that needs numpy alone."""
         return partial(read_component_mask, size=self.mask_size)
 
-    def action(self, choice: Array) -> Any:
+    def action(self, choice: Any) -> Any:
         """One choice as the environment takes it."""
         return self.portable(choice)
 
     def actions(self, choices: Array) -> Array:
         """A stack of choices as the environment takes them."""
         return self.portable(choices)
-
-    def choice(self, action: Any) -> Array:
-        """One of the environment's actions as a choice."""
-        return np.asarray(self.choices(np.asarray(action)[None])[0])
 
     def choices(self, actions: Array) -> Array:
         """A stack of the environment's actions as choices."""
@@ -185,9 +181,8 @@ def _bounds(space: Any) -> tuple[Array, Array]:
         return np.zeros(space.shape).ravel(), np.ones(space.shape).ravel()
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         low = np.ravel(space.start).astype(float)
-        return low, low + np.ravel(
-            space.n if isinstance(space, spaces.Discrete) else space.nvec
-        ) - 1
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return low, low + np.ravel(counts) - 1
     raise ValueError(
         f"the action space {space} is not supported: "
         "use Discrete, MultiDiscrete, MultiBinary or Box"

@@ -1,10 +1,11 @@
 """Reading action masks. Only numpy is used, so an exported policy can do the same."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from sparse_lspi.data.reading import Array, brief
+from sparse_lspi.data.reading import Array, quoted
 
 
 def read_flags(mask: Any) -> Array:
@@ -33,6 +34,18 @@ def stack_flags(masks: Any) -> Array:
     if len({len(row) for row in rows}) > 1:
         raise ValueError("the action masks differ in length")
     return np.array(rows)
+
+
+def join_masks(parts: Sequence[Array | None], counts: Sequence[int]) -> Array | None:
+    """Stacks of masks, of `counts` rows each, as one. A stack that is None allows every action."""
+    width = next((part.shape[-1] for part in parts if part is not None), None)
+    if width is None:
+        return None
+    filled = [
+        np.ones((count, width), bool) if part is None else part
+        for part, count in zip(parts, counts, strict=True)
+    ]
+    return np.vstack(filled)
 
 
 def legal_actions(flags: Array, size: int, needed: Array | None) -> Array:
@@ -76,5 +89,5 @@ def _booleans(given: Array, copy: bool = True) -> Array:
             given = given[np.argwhere(flags != given)[0, 0]]
     raise ValueError(
         f"an action mask must hold true or 1 for each legal action and false or 0 for the others, "
-        f"not {brief(given.tolist())}"
+        f"not {quoted(given.tolist())}"
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparse_lspi.data.actions import Actions, AnyActions, JointMask, actions_for
 from sparse_lspi.data.factored import FactoredActions
-from sparse_lspi.data.masks import require_legal as require_legal
+from sparse_lspi.data.masks import require_legal
 from sparse_lspi.data.spaces import Array, Reader, Space
 
 
@@ -43,16 +43,10 @@ class RandomPolicy:
     rng: np.random.Generator
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        return self.actions.action(self.draw(mask))
+        return self.actions.action(self.actions.draw(self.rng, mask))
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
-        return self.actions.actions(self.draw_many(len(observations), masks))
-
-    def draw(self, mask: Array | None) -> Any:
-        return self.actions.draw(self.rng, mask)
-
-    def draw_many(self, count: int, masks: Array | None) -> Array:
-        return self.actions.draw_many(self.rng, count, masks)
+        return self.actions.actions(self.actions.draw_many(self.rng, len(observations), masks))
 
 
 def actions_of(policy: Any, space: Space, grid: int | None = None) -> AnyActions:
@@ -72,9 +66,7 @@ def as_policy(policy: PolicyLike) -> Policy:
     return FunctionPolicy(policy)
 
 
-def act_on_rows(
-    policy: Policy, coordinates: Reader, observations: Array, masks: Array | None
-) -> Array:
+def act_on_rows(policy: Policy, reader: Reader, observations: Array, masks: Array | None) -> Array:
     """The policy's action for each of a stack of observations."""
     if masks is not None:
         masks = require_legal(masks).view(JointMask)
@@ -82,7 +74,7 @@ def act_on_rows(
         return np.asarray(policy.act_many(observations, masks))
     return np.array(
         [
-            policy.act(coordinates.unflatten(row.ravel()), None if masks is None else masks[i])
+            policy.act(reader.unflatten(row.ravel()), None if masks is None else masks[i])
             for i, row in enumerate(observations)
         ]
     )

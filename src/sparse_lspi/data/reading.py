@@ -30,7 +30,7 @@ def read_observation(observation: Any, structure: Structure, width: int) -> Arra
         row = _read_one(observation, structure)
     if row.dtype.kind == "f" and np.count_nonzero(np.isfinite(row)) < width:  # The quickest test.
         kind = "NaN" if np.isnan(row).any() else "an infinite value"
-        raise ValueError(f"the observation holds {kind}: {brief(observation)}")
+        raise ValueError(f"the observation holds {kind}: {quoted(observation)}")
     return row
 
 
@@ -56,7 +56,7 @@ def as_numbers(value: Any, name: str) -> Array:
     except (TypeError, ValueError):
         array = np.array("")
     if array.dtype.kind not in "fiub" or value is None:
-        raise ValueError(f"{_called(name)} must be made of numbers, not {brief(value)}")
+        raise ValueError(f"{_called(name)} must be made of numbers, not {quoted(value)}")
     return array.astype(float) if array.dtype.char in "eg" else array
 
 
@@ -74,7 +74,7 @@ def same_layout(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     return sides == [side for side in shape if side != 1] or sides == [math.prod(shape)]
 
 
-def brief(value: Any) -> str:
+def quoted(value: Any) -> str:
     """A value as an error message quotes it."""
     text = " ".join(repr(value).split())
     return text if len(text) <= 100 else f"{text[:70]} ... {text[-25:]}"
@@ -129,7 +129,7 @@ def _read_many(values: Any, structure: Structure) -> Array:
         detail = (len(detail),)
     array = as_numbers(values, name)
     if not array.ndim:
-        raise ValueError(f"{_called(name)} must hold one value a row, not {brief(values)}")
+        raise ValueError(f"{_called(name)} must hold one value a row, not {quoted(values)}")
     if len(array):
         _require_layout(array.shape[1:], detail, name)
     return array.reshape(len(array), math.prod(detail))
@@ -164,7 +164,7 @@ def _parts(value: Any, structure: Structure) -> list[tuple[Any, Structure]]:
         value = value._asdict() if hasattr(value, "_asdict") else value  # A row of itertuples.
         return [(_field(value, key, name), inner) for key, inner in parts]
     if not isinstance(value, (tuple, list, np.ndarray)) or len(value) != len(parts):
-        raise ValueError(f"{_called(name)} must be a tuple of {len(parts)}, not {brief(value)}")
+        raise ValueError(f"{_called(name)} must be a tuple of {len(parts)}, not {quoted(value)}")
     return [(value[key], inner) for key, inner in parts]
 
 
@@ -177,7 +177,7 @@ def _field(value: Any, key: Any, name: str) -> Any:
         k for k in keys if str(k).strip().casefold() == str(key).strip().casefold()
     ]
     if len(alike) != 1:
-        found = f"its keys are {brief(keys)}" if keys else f"it is {brief(value)}"
+        found = f"its keys are {quoted(keys)}" if keys else f"it is {quoted(value)}"
         raise ValueError(f"{_called(name)} must have the key {key!r} once, but {found}")
     return value[alike[0]]
 
@@ -187,7 +187,7 @@ def _read_column(values: Any, structure: Structure, where: str) -> Array:
     kind, name, detail = structure
     column = np.asarray(values, dtype=object if kind == "labels" else None)
     if column.ndim != 1:
-        raise ValueError(f"{_called(name)} must hold one value a row, not {brief(values)}")
+        raise ValueError(f"{_called(name)} must hold one value a row, not {quoted(values)}")
     if kind == "labels":
         labels = column.tolist()
         positions = [detail.get(label, -1) for label in labels]
@@ -195,7 +195,7 @@ def _read_column(values: Any, structure: Structure, where: str) -> Array:
             if None not in detail or not is_missing(labels[row]):
                 raise ValueError(
                     f"{_called(name)} is {labels[row]!r}{where.format(row)}, which is none of its "
-                    f"labels {brief(list(detail))}"
+                    f"labels {quoted(list(detail))}"
                 )
             positions[row] = detail[None]
         return np.asarray(np.array(positions)[:, None] == np.arange(len(detail)), dtype=float)

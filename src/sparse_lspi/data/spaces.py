@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from gymnasium import spaces
@@ -34,6 +34,11 @@ _LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 def sorted_keys(keys: Iterable[Any]) -> list[Any]:
     """The order of a dict's parts in a flat row."""
     return sorted(keys, key=lambda key: (isinstance(key, str), key))
+
+
+def holds_mask(space: Space) -> TypeGuard[spaces.Dict]:
+    """Whether the observations of this space hold the legal actions."""
+    return isinstance(space, spaces.Dict) and MASK in space.spaces
 
 
 def flatten(observation: Any) -> Array:
@@ -77,7 +82,7 @@ class Reader:
     @cached_property
     def mask_columns(self) -> slice | None:
         """Where a flat row holds the legal actions, if the observation has an `action_mask`."""
-        if not (isinstance(self.space, spaces.Dict) and MASK in self.space.spaces):
+        if not holds_mask(self.space):
             return None
         keys = sorted_keys(self.space.spaces)
         widths = [Reader(self.space[key]).width for key in keys[: keys.index(MASK) + 1]]

@@ -7,12 +7,11 @@ from typing import Any, NoReturn
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 
 from sparse_lspi.data.actions import AnyActions
-from sparse_lspi.data.policies import Policy, actions_of
-from sparse_lspi.data.reading import Array, brief
-from sparse_lspi.data.spaces import MASK, Space
+from sparse_lspi.data.policies import Policy
+from sparse_lspi.data.reading import Array, quoted
+from sparse_lspi.data.spaces import MASK, holds_mask
 
 _RETURNS = {
     "reset": ("observation", "info"),
@@ -52,6 +51,16 @@ class Stepper:
             truncated = read_values(truncated, "truncated", 1, self.steps).item()
         return observation, reward, terminated, truncated, self._mask(observation, info, "step")
 
+    def play(self, policy: Policy, seed: int | None) -> Iterator[tuple[Any, float, bool]]:
+        """From the reset on: each observation, the return so far, and whether that was the end."""
+        (observation, mask), total, ended = self.reset(seed), 0.0, False
+        yield observation, total, ended
+        while not ended:
+            action = policy.act(observation, mask)
+            observation, reward, terminated, truncated, mask = self.step(action)
+            total, ended = total + reward, terminated or truncated
+            yield observation, total, ended
+
     def _reward(self, reward: Any) -> float:
         if isinstance(reward, int | np.integer | np.float32) and math.isfinite(reward):
             return float(reward)
@@ -68,31 +77,12 @@ class Stepper:
         return None if mask is None else self._actions.mask(mask)
 
 
-def play_episode(
-    policy: Policy, env: gymnasium.Env[Any, Any], seed: int | None = None
-) -> Iterator[tuple[Any, float]]:
-    """One episode, a step at a time: the observation and the return so far, from the reset on."""
-    stepper = Stepper(env, actions_of(policy, env.action_space))
-    (observation, mask), total, ended = stepper.reset(seed), 0.0, False
-    yield observation, total
-    while not ended:
-        action = policy.act(observation, mask)
-        observation, reward, terminated, truncated, mask = stepper.step(action)
-        total, ended = total + reward, terminated or truncated
-        yield observation, total
-
-
-def holds_mask(space: Space) -> bool:
-    """Whether the observations of this space hold the legal actions."""
-    return isinstance(space, spaces.Dict) and MASK in space.spaces
-
-
 def unpack(result: Any, method: str) -> Any:
     """What `reset` or `step` returned, if it has the right number of values."""
     if not isinstance(result, tuple | list) or len(result) != len(_RETURNS[method]):
         raise ValueError(
             f"the environment's {method} must return ({', '.join(_RETURNS[method])}), as Gymnasium "
-            f"asks, but it returned {brief(result)}"
+            f"asks, but it returned {quoted(result)}"
         )
     return result
 
@@ -116,7 +106,7 @@ def read_values(given: Any, name: str, count: int, step: int) -> Array:
 
 def refuse(method: str, name: str, value: Any, wanted: str, step: int) -> NoReturn:
     raise ValueError(
-        f"the environment's {method} returned the {name} {brief(value)} at step {step}, "
+        f"the environment's {method} returned the {name} {quoted(value)} at step {step}, "
         f"but it must be {wanted}"
     )
 

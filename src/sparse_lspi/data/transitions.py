@@ -14,8 +14,8 @@ from sparse_lspi.data.episodes import (
     ids_and_steps,
     link,
 )
-from sparse_lspi.data.masks import stack_flags
-from sparse_lspi.data.reading import Array, as_numbers, brief
+from sparse_lspi.data.masks import join_masks, stack_flags
+from sparse_lspi.data.reading import Array, as_numbers, quoted
 from sparse_lspi.data.unread import positions, stack
 
 MASKS = "action_masks", "next_action_masks"
@@ -116,18 +116,12 @@ class Transitions:
         """The batches one after another. Where only some have masks, the rest allow everything."""
         if len(batches) == 1:
             return batches[0]
-        joined = {}
         for batch in batches[1:]:
             _require_alike(batches[0].positions, batch.positions)
+        joined, counts = {}, [len(batch) for batch in batches]
         for name in batches[0]._arrays():
             arrays = [getattr(batch, name) for batch in batches]
-            if present := [array for array in arrays if array is not None]:
-                joined[name] = np.concatenate(
-                    [
-                        np.ones((len(batch), present[0].shape[1]), bool) if array is None else array
-                        for batch, array in zip(batches, arrays, strict=True)
-                    ]
-                )
+            joined[name] = join_masks(arrays, counts) if name in MASKS else np.concatenate(arrays)
         return batches[0].with_arrays(**joined)
 
     def with_arrays(self, **arrays: Array | None) -> "Transitions":
@@ -135,6 +129,16 @@ class Transitions:
         batch = object.__new__(Transitions)
         batch.__setstate__(vars(self) | {"_positions": self.positions} | arrays)
         return batch
+
+    @property
+    def flat_observations(self) -> Array:
+        """The observations, each as one row of numbers."""
+        return self.observations.reshape(len(self), -1)
+
+    @property
+    def flat_next_observations(self) -> Array:
+        """The next observations, each as one row of numbers."""
+        return self.next_observations.reshape(len(self), -1)
 
     @property
     def following(self) -> Array:
@@ -159,6 +163,11 @@ class Transitions:
     def episode_rows(self) -> list[Array]:
         """Each episode's rows, in the order of its steps."""
         return np.split(self._links.order, np.cumsum(np.bincount(self.episodes)))[:-1]
+
+    def stretches(self, steps: int) -> Array:
+        """Each row's stretch, numbered from 0, with the episodes cut every so many `steps`."""
+        within = self.episode_steps // steps
+        return np.unique(self.episodes * (within.max() + 1) + within, return_inverse=True)[1]
 
     @property
     def _links(self) -> Links:
@@ -213,8 +222,8 @@ def _require_alike(first: Any, other: Any) -> None:
         first, other = ({key: parts[key] for key in shared} for parts in (first, other))
     if first is not None and other is not None and first != other:
         raise ValueError(
-            f"the observations differ in their parts or in the order of these: {brief(first)} "
-            f"and {brief(other)}"
+            f"the observations differ in their parts or in the order of these: {quoted(first)} "
+            f"and {quoted(other)}"
         )
 
 

@@ -4,8 +4,9 @@ from sparse_lspi.evaluators.adaptive_pbr import AdaptivePBR
 from sparse_lspi.evaluators.catalogue import EVALUATORS, named
 from sparse_lspi.evaluators.convex_pbr import ConvexPBR
 from sparse_lspi.evaluators.dantzig_lstd import DantzigLSTD
-from sparse_lspi.evaluators.framework.base import Estimate, Evaluator, Penalised
+from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.evaluators.framework.column_weights import ColumnWeights
+from sparse_lspi.evaluators.framework.penalty import Penalised
 from sparse_lspi.evaluators.framework.ridge_projection import RidgeProjection
 from sparse_lspi.evaluators.group_pbr import GroupPBR
 from sparse_lspi.evaluators.l1_brm import L1BRM

@@ -6,8 +6,9 @@ from typing import Any
 
 from sparse_lspi.evaluators.adaptive_pbr import AdaptivePBR
 from sparse_lspi.evaluators.dantzig_lstd import DantzigLSTD
-from sparse_lspi.evaluators.framework.base import Evaluator, Penalised
+from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.evaluators.framework.column_weights import ColumnWeights
+from sparse_lspi.evaluators.framework.penalty import Penalised
 from sparse_lspi.evaluators.group_pbr import GroupPBR
 from sparse_lspi.evaluators.l1_brm import L1BRM
 from sparse_lspi.evaluators.l1_lstd import L1LSTD
@@ -19,6 +20,7 @@ from sparse_lspi.evaluators.mcp_pbr import MCPPBR
 from sparse_lspi.evaluators.omp_td import OMPTD
 from sparse_lspi.evaluators.refit import Refit
 
+DEFAULT_EVALUATOR = "l1-pbr"
 EVALUATORS: dict[str, Callable[..., Evaluator]] = {
     "l1-pbr": L1PBR,
     "l1-pbr-plain": L1PBR,
@@ -39,7 +41,7 @@ EVALUATORS: dict[str, Callable[..., Evaluator]] = {
 
 
 def named(name: str, **settings: Any) -> Evaluator:
-    """The evaluator of this name. `settings` are the fields of its class.
+    """The evaluator that `EVALUATORS` lists as `name`. `settings` are the fields of its class.
 
     A penalised one is wrapped in `ColumnWeights`, unless the name ends in "-plain".
 
@@ -61,7 +63,7 @@ def named(name: str, **settings: Any) -> Evaluator:
 def as_evaluator(given: Evaluator | str | None) -> Evaluator:
     """An evaluator, the one that a name stands for, or the default."""
     if given is None or isinstance(given, str):
-        return named("l1-pbr" if given is None else given)
+        return named(DEFAULT_EVALUATOR if given is None else given)
     if isinstance(given, type) or not isinstance(given, Evaluator):
         raise TypeError(f"evaluator must be a name or an object with a solve method: {given!r}")
     return given

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate, Penalised
+from sparse_lspi.evaluators.framework.base import Estimate
+from sparse_lspi.evaluators.framework.penalty import Penalised
 from sparse_lspi.solvers.lasso.convex import solve_convex
 from sparse_lspi.solvers.operators import Vector
 

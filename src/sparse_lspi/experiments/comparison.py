@@ -64,14 +64,15 @@ def compare(
 ) -> Comparison:
     """Run every evaluator on every environment, and say which is ahead.
 
-    envs: one environment or a list, in any form that `LSPI` takes.
-    evaluators: a list of names and objects, or a mapping from your labels to them.
-    out: the folder for the report. The same call again resumes the study that is in it.
-    recipe: a TOML file or a shipped recipe's name, for the settings that are not given here.
-    workers: how many processes run at once; by default one a core.
-    scheduler: the address of a Dask cluster to run on instead.
-    overwrite: replace the study in `out`, once this one has finished.
-    settings: any other key of a study, such as `seeds`, `steps`, `data` or `baselines`.
+    Args:
+        envs: One environment or a list, in any form that `LSPI` takes.
+        evaluators: A list of names and objects, or a mapping from your labels to them.
+        out: The folder for the report. The same call again resumes the study that is in it.
+        recipe: A TOML file or a shipped recipe's name, for the settings that are not given here.
+        workers: How many processes run at once; by default one a core.
+        scheduler: The address of a Dask cluster to run on instead.
+        overwrite: Replace the study in `out`, once this one has finished.
+        settings: Any other key of a study, such as `seeds`, `steps`, `data` or `baselines`.
 
     >>> study = compare("sparse_lspi/ChainWalk4-v0", ["lstd"], baselines="random", steps=500,
     ...                 seeds=3, episodes=5, workers=1)
@@ -199,10 +200,8 @@ def _write(folder: Path, out: Path, settings: Settings, comparison: Comparison) 
         write_text(folder / name, recipe := as_toml(settings))
         command = shlex.join(["sparse-lspi", "compare", "--recipe", name, "--out", "again"])
     except TypeError:  # Python objects, which TOML cannot hold.
-        recipe, command = (
-            "",
-            f"compare({', '.join(f'{k}={v!r:.200}' for k, v in settings.items())})",
-        )
+        arguments = ", ".join(f"{key}={value!r:.200}" for key, value in settings.items())
+        recipe, command = "", f"compare({arguments})"
         (folder / name).unlink(missing_ok=True)
     page = render_report(
         folder / FIGURES,

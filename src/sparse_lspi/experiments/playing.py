@@ -14,7 +14,6 @@ from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.online.exploring import Explorer
 from sparse_lspi.data.actions import actions_for
 from sparse_lspi.data.collection import collector_for
-from sparse_lspi.data.datasets import Dataset
 from sparse_lspi.data.environments import (
     AnyEnv,
     EnvSource,
@@ -24,9 +23,10 @@ from sparse_lspi.data.environments import (
     source_file,
 )
 from sparse_lspi.data.interface import open_env, spaces_of, spawn_seeds
+from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.policies import Policy, RandomPolicy, actions_of, as_policy
 from sparse_lspi.data.spaces import Space
-from sparse_lspi.data.stepping import play_episode
+from sparse_lspi.data.stepping import Stepper
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.experiments.pace import Pace
 from sparse_lspi.experiments.recipes.settings import short_name
@@ -207,7 +207,8 @@ def frames(player: Player, steps: int, seed: int | None) -> Iterator[tuple[Any, 
     env = player.env
     if not isinstance(env, gymnasium.Env):
         raise ValueError("a vector environment cannot be watched; name a single one with --env")
-    for observation, total in islice(play_episode(player.policy, env, seed), steps + 1):
+    stepper = Stepper(env, actions_of(player.policy, env.action_space))
+    for observation, total, _ in islice(stepper.play(player.policy, seed), steps + 1):
         yield env.render() if env.render_mode else str(observation), total
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
-from sparse_lspi.features.bumps import Bumps, relevant_columns
+from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.dictionary import Dictionary
 from sparse_lspi.features.learned import Learned, Units
 from sparse_lspi.features.tabular import Tabular, suits_table
@@ -23,6 +23,10 @@ class Automatic:
     """`Dictionary` for one row per action, `Tabular` where it suits, else `Bumps` or `Learned`.
 
     Gaussians need fewer steps where a few inputs and actions matter, and cannot cover more.
+
+    >>> from sparse_lspi import LSPI
+    >>> LSPI("CliffWalking-v1", Automatic(), seed=0).learn(300).choices.basis
+    'table'
     """
 
     factors_actions: ClassVar[bool] = True
@@ -69,4 +73,4 @@ def _has_many_inputs(sample: Sample) -> bool:
         return False
     if len(coordinates.space.shape or ()) > 1:  # In a grid, which cells matter keeps changing.
         return True
-    return len(relevant_columns(sample)) > min(_FEW_INPUTS, coordinates.size / 3)
+    return len(sample.relevant_columns) > min(_FEW_INPUTS, coordinates.size / 3)

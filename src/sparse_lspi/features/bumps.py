@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,12 +10,10 @@ from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.rbf import spread_out
-from sparse_lspi.features.relevance import relevant_coordinates
 from sparse_lspi.features.scaling import Scaling, Warp
-from sparse_lspi.features.sizes import require_dense_fit, require_positive
-from sparse_lspi.limits import make_counts
+from sparse_lspi.features.sizes import require_dense_fit
+from sparse_lspi.limits import make_counts, require_below_one, require_positive
 
-_SCREENED_FROM = 7  # Fewer coordinates cost little, even if some are useless.
 _MOST_SPARE_LINES = 128  # Linear terms of coordinates that the screening left out.
 _ARITIES = (2, 3)
 _BROAD_SHARES = (4, 6, 8), (0.17, 0.5, 0.7)  # By the number of coordinates.
@@ -24,7 +21,6 @@ _BROAD_WIDTH = 1.6  # In standard deviations, for two coordinates.
 _RECURRING, _NARROWING = 10, 4  # States seen this often need telling apart more than smoothing.
 _JITTER = 0.25  # Of the spacing, so that a saved agent does not hold rows of the user's data.
 _LEAST_EXPONENT = -30.0  # Smaller values would turn subnormal, and slow, in products.
-_SCREENED: WeakKeyDictionary[Sample, Array] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -52,13 +48,12 @@ class Bumps:
     def __post_init__(self) -> None:
         make_counts(self, "count")
         require_positive(width=self.width)
-        if self.broad is not None and not 0 <= self.broad < 1:
-            raise ValueError(f"broad must be at least 0 and below 1, not {self.broad}")
+        require_below_one(broad=self.broad)
 
     def fit(self, sample: Sample) -> FeatureMap:
         x, rng = np.asarray(sample.x, dtype=float), sample.rng
         require_dense_fit(self, 1 + self.count + x.shape[1], sample)
-        scaling, columns = Scaling.of(x), relevant_columns(sample)
+        scaling, columns = Scaling.of(x), sample.relevant_columns
         d = len(columns)
         share = np.interp(d, *_BROAD_SHARES) if self.broad is None else self.broad
         broad = int(share * self.count)
@@ -155,17 +150,6 @@ def bumps(
     return np.concatenate([z, u if lines is None else u[:, lines]], axis=1)
 
 
-def relevant_columns(sample: Sample) -> Array:
-    """The positions of the coordinates that bear on the task."""
-    coordinates, batch = sample.coordinates, sample.batch
-    few = coordinates.size < _SCREENED_FROM or coordinates.action_rows
-    if few or batch is None or not isinstance(sample.actions, Actions):
-        return np.arange(coordinates.size)
-    if sample not in _SCREENED:  # The choice of a basis asks too.
-        _SCREENED[sample] = relevant_coordinates(batch, sample.actions.indices(batch.actions))
-    return _SCREENED[sample]
-
-
 def _lines(u: Array, columns: Array, sample: Sample) -> Array | None:
     """The `columns`, and those others that best predict the reward of some action; None for all.
 
@@ -174,7 +158,7 @@ def _lines(u: Array, columns: Array, sample: Sample) -> Array | None:
     batch, most = sample.batch, len(columns) + _MOST_SPARE_LINES
     if u.shape[1] <= most or batch is None or not isinstance(sample.actions, Actions):
         return None
-    taken = sample.actions.indices(batch.actions)[:, None] == np.arange(sample.actions.size)
+    taken = sample.actions.choices(batch.actions)[:, None] == np.arange(sample.actions.size)
     strengths = np.linalg.norm(
         u.T @ (taken * (batch.rewards - batch.rewards.mean())[:, None]), axis=1
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -37,7 +36,7 @@ class Columns(FeatureMap):
 
     @property
     def portable(self) -> Callable[[Array], Array]:
-        return partial(as_floats)
+        return as_floats
 
 
 def as_floats(x: Array) -> Array:

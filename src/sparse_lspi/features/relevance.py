@@ -25,8 +25,8 @@ def relevant_coordinates(batch: Transitions, actions: Array) -> Array:
     """Their positions; all of them unless the batch singles out a few. `actions` count from 0."""
     rows = slice(None, None, 1 + len(batch) // _MOST_ROWS)
     batch, actions = batch[rows], actions[rows]
-    before = batch.observations.reshape(len(batch), -1).astype(float)
-    after = batch.next_observations.reshape(len(batch), -1).astype(float)
+    before = batch.flat_observations.astype(float)
+    after = batch.flat_next_observations.astype(float)
     scaling = Scaling.of(before)
     x, following = _standardised(scaling.apply(before)), _standardised(scaling.apply(after))
     changes = following - x * np.mean(x * following, axis=0)

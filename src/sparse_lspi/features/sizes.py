@@ -1,10 +1,5 @@
 """Checks on the size of a basis, made before any of it is built."""
 
-import math
-from typing import Any
-
-import numpy as np
-
 from sparse_lspi.features.base import Sample
 from sparse_lspi.limits import require_memory
 
@@ -12,13 +7,6 @@ _FEWEST_USEFUL_ROWS = 1000
 _BYTES_PER_SPARSE_FEATURE = 1000  # Its name, and its entries in the vectors of a few actions.
 _PAST_COUNTING = 10**18
 _FEWER = "ask for fewer, or choose fewer columns"
-
-
-def require_positive(**settings: Any) -> None:
-    """Refuse a setting, or a list of them, that is not positive and finite."""
-    for name, value in settings.items():
-        if not (np.size(value) and all(0 < number < math.inf for number in np.ravel(value))):
-            raise ValueError(f"{name} takes finite numbers above 0, not {value!r}")
 
 
 def require_dense_fit(basis: object, features: int, sample: Sample) -> None:

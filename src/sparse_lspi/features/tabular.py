@@ -59,10 +59,7 @@ def suits_table(sample: Sample) -> bool:
     if batch is None or not isinstance(sample.actions, Actions):
         return True
     code = Tabular().fit(sample)
-    states, following = (
-        code.states(x.reshape(len(batch), -1))
-        for x in (batch.observations, batch.next_observations)
-    )
+    states, following = map(code.states, (batch.flat_observations, batch.flat_next_observations))
     masks = batch.action_masks
     actions = sample.actions.size if masks is None else masks.sum(axis=1).mean()
     visits = _counts(states)

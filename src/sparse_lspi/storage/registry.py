@@ -31,12 +31,14 @@ def register(
 ) -> None:
     """Let files hold instances of `cls`.
 
-    tag: its name in files.
-    keys: the attributes to store, with spaces between. `key=attribute` keeps the key of one that
-        has been renamed. A key that a file lacks takes its default. Every field of a dataclass
-        must be listed, unless its name starts with an underscore or there is a `build`.
-    build: makes an instance from those attributes, given by name. By default, `cls`.
-    keeps_missing: build it even if it holds a user's code that was not supplied.
+    Args:
+        tag: Its name in files.
+        cls: The class.
+        keys: The attributes to store, with spaces between. `key=attribute` keeps the key of one
+            that has been renamed. A key that a file lacks takes its default. Every field of a
+            dataclass must be listed, unless its name starts with an underscore or there is `build`.
+        build: Makes an instance from those attributes, given by name. By default, `cls`.
+        keeps_missing: Build it even if it holds a user's code that was not supplied.
     """
     attributes = {word.split("=")[0]: word.split("=")[-1] for word in keys.split()}
     if tag in TYPES and TYPES[tag].cls is not cls:

@@ -1,58 +1,52 @@
 """What an evaluator is: something that turns a Bellman system into weights."""
 
-import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.estimate import Estimate
-from sparse_lspi.evaluators.framework.penalty import solve_at_noise_level
 from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.solvers.solution import Solution
 
-__all__ = ["Estimate", "Evaluator", "Penalised", "require_non_negative"]
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Weights, and how far they are from solving the evaluator's problem.
+
+    Args:
+        weights: θ, one number for each column of the system.
+        converged: Whether the optimality gap is at most 1e-7.
+        optimality_gap: The worst violation of the optimality conditions, in scale-free units.
+        penalty: The one used, given or chosen.
+        note: Why it did not converge.
+
+    >>> import numpy as np
+    >>> Estimate(np.zeros(3), converged=False, note="the system is singular").penalty is None
+    True
+    """
+
+    weights: Vector
+    converged: bool = True
+    optimality_gap: float = 0.0
+    penalty: float | None = None
+    note: str = ""
+
+    @classmethod
+    def of(cls, solution: Solution, penalty: float | None = None) -> "Estimate":
+        note = "" if solution.converged else solution.obstacle
+        return cls(solution.x, solution.converged, solution.optimality_gap, penalty, note)
 
 
 @runtime_checkable
 class Evaluator(Protocol):
-    """Anything that turns a Bellman system into weights."""
+    """Anything that turns a Bellman system into weights.
+
+    >>> import numpy as np
+    >>> class Plain:
+    ...     def solve(self, system, start=None):
+    ...         return Estimate(np.linalg.solve(system.a.whole(), system.b))
+    >>> Plain().solve(BellmanSystem.from_features([[1.0]], [[1.0]], [1.0], 0.5)).weights.round(9)
+    array([2.])
+    """
 
     def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
         """Estimate the weights. `start` holds the answer to a similar system, if there is one."""
-
-
-def require_non_negative(**settings: float | None) -> None:
-    """Refuse a setting that is negative, infinite or NaN."""
-    for name, value in settings.items():
-        if value is not None and not 0 <= value < math.inf:
-            raise ValueError(f"{name} must be a finite number, 0 or more, not {value}")
-
-
-@dataclass(frozen=True)
-class Penalised(ABC):
-    """An evaluator with a penalty, which it picks from the batch when none is given.
-
-    Args:
-        penalty: λ. Column j is penalised by λ·`system.penalty_weights[j]`.
-    """
-
-    penalty: float | None = None
-
-    def __post_init__(self) -> None:
-        require_non_negative(penalty=self.penalty)
-
-    def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
-        if self.penalty is not None:
-            return self.solve_at(system, self.penalty, start)
-        return solve_at_noise_level(self.solve_at, system, self.score_scales(system), start)
-
-    @abstractmethod
-    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate: ...
-
-    def score_scales(self, system: BellmanSystem) -> Vector:
-        """How noisy each column's score is: the quantity that its penalty is compared with.
-
-        In units of σ/√n, for n temporal-difference errors of standard deviation σ. By default
-        these are the column norms of `system.projected`, which suit a penalty on that loss.
-        """
-        return system.projected.column_norms

@@ -8,19 +8,56 @@ Both σ and the count come from the solution, so solving and choosing alternate 
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.estimate import Estimate
+from sparse_lspi.evaluators.framework.base import Estimate
+from sparse_lspi.limits import require_non_negative
 from sparse_lspi.solvers.operators import Vector
 
 FALSE_SHARE = 0.5
 _AGREEMENT = 1.5
 _MOST_SOLVES = 8
+
+
+@dataclass(frozen=True)
+class Penalised(ABC):
+    """An evaluator with a penalty, which it picks from the batch when none is given.
+
+    Args:
+        penalty: λ. Column j is penalised by λ·`system.penalty_weights[j]`.
+
+    >>> from sparse_lspi.evaluators import L1PBR
+    >>> system = BellmanSystem.from_features([[1.0]], [[0.0]], [2.0], 0.5)
+    >>> isinstance(L1PBR(), Penalised), L1PBR(penalty=100.0).solve(system).weights.tolist()
+    (True, [0.0])
+    """
+
+    penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        require_non_negative(penalty=self.penalty)
+
+    def solve(self, system: BellmanSystem, start: Vector | None = None) -> Estimate:
+        if self.penalty is not None:
+            return self.solve_at(system, self.penalty, start)
+        return solve_at_noise_level(self.solve_at, system, self.score_scales(system), start)
+
+    @abstractmethod
+    def solve_at(self, system: BellmanSystem, penalty: float, start: Vector | None) -> Estimate: ...
+
+    def score_scales(self, system: BellmanSystem) -> Vector:
+        """How noisy each column's score is: the quantity that its penalty is compared with.
+
+        In units of σ/√n, for n temporal-difference errors of standard deviation σ. By default
+        these are the column norms of `system.projected`, which suit a penalty on that loss.
+        """
+        return system.projected.column_norms
 
 
 def solve_at_noise_level(

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate, Evaluator, require_non_negative
+from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
+from sparse_lspi.limits import require_non_negative
 from sparse_lspi.solvers.operators import Vector
 
 

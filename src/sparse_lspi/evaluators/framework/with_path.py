@@ -3,8 +3,7 @@
 from typing import Protocol, runtime_checkable
 
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import require_non_negative
-from sparse_lspi.limits import as_count
+from sparse_lspi.limits import as_count, require_non_negative
 from sparse_lspi.solvers.path.follow import Path, follow_path
 from sparse_lspi.solvers.path.square_system import SquareSystem
 

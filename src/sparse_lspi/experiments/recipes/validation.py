@@ -18,7 +18,7 @@ import numpy as np
 
 from sparse_lspi.agent.settings import Iteration
 from sparse_lspi.data.environments import load_object, needs_import
-from sparse_lspi.evaluators.catalogue import EVALUATORS, as_evaluator, named
+from sparse_lspi.evaluators.catalogue import DEFAULT_EVALUATOR, EVALUATORS, as_evaluator, named
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.features.base import Basis
 from sparse_lspi.features.catalogue import BASES
@@ -26,7 +26,6 @@ from sparse_lspi.features.function import as_basis
 
 T = TypeVar("T")
 
-DEFAULT_EVALUATOR = "l1-pbr"
 _LISTS = list, tuple, range, np.ndarray
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 

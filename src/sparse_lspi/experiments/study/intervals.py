@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-from sparse_lspi.experiments.study.results import brief
+from sparse_lspi.experiments.study.results import short_number
 
 FEWEST_SEEDS = 3
 """Fewer scores than this give no interval."""
@@ -28,7 +28,7 @@ class Interval:
     high: float = np.inf
 
     def __str__(self) -> str:
-        value, low, high = (brief(x) for x in (self.value, self.low, self.high))
+        value, low, high = (short_number(x) for x in (self.value, self.low, self.high))
         return f"{value} [{low}, {high}]" if np.isfinite(self.low) else value
 
 

@@ -31,6 +31,7 @@ from sparse_lspi.experiments.study.episodes import LoggedPolicy, split_episodes
 from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, RETURN
 from sparse_lspi.experiments.study.truth import Truth, logged_truth, policy_truth
 from sparse_lspi.experiments.training.run import learning_curve
+from sparse_lspi.limits import require_up_to_one
 from sparse_lspi.offline.solve import solve_policy
 from sparse_lspi.offline.value import estimate_value
 from sparse_lspi.offline.verdict import judge
@@ -64,8 +65,7 @@ class Conditions:
         object.__setattr__(self, "policy", as_source(self.policy))
         if self.episodes < 1 or (self.max_steps is not None and self.max_steps < 1):
             raise ValueError("episodes and max_steps must be at least 1")
-        if not 0 <= self.exploration <= 1:
-            raise ValueError(f"exploration must lie between 0 and 1, not {self.exploration}")
+        require_up_to_one(exploration=self.exploration)
 
 
 @dataclass(frozen=True)
@@ -191,21 +191,18 @@ class Run:
             policy = LoggedPolicy(data.transitions, np.random.default_rng(self._seed(_ACTING)))
         else:
             policy = self._policy(self.conditions.policy, _ACTING)
-        witness, spaces = (
-            _Witness(problem.evaluator),
-            (problem.observation_space, problem.action_space),
-        )
+        witness = _Witness(problem.evaluator)
+        spaces = problem.observation_space, problem.action_space
         settings: dict[str, Any] = self.recipe.learning() | {"evaluator": witness}
         began = time.process_time()
         q, solve = solve_policy(policy, batch, *spaces, **settings)
         seconds = time.process_time() - began
         order = np.argsort(-np.abs(witness.weights), kind="stable")
         kept = [witness.system.names[j] for j in order[: np.count_nonzero(witness.weights)]]
+        error = truth.error(q, Actions(problem.action_space, problem.action_grid))
         return {
             **_summary([solve], kept, seconds),
-            **_scored(
-                truth.error(q, Actions(problem.action_space, problem.action_grid)), truth.measure
-            ),
+            **_scored(error, truth.measure),
             **self._path(problem.evaluator, lambda: witness.system),
         }
 

@@ -6,7 +6,7 @@ from statistics import median
 
 from sparse_lspi.experiments.study import intervals
 from sparse_lspi.experiments.study.intervals import FEWEST_SEEDS, Interval
-from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, Result, brief
+from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, Result, short_number
 
 COLUMNS = (
     *("Evaluator", "Mean", "Interquartile mean", "Against the leader", "Failed"),
@@ -39,7 +39,7 @@ class Standing:
         """The text under each of `COLUMNS`."""
         estimates = self.mean, self.interquartile_mean, self.difference
         kept, iterations, seconds = (
-            "-" if (value := self.median(column)) is None else brief(value)
+            "-" if (value := self.median(column)) is None else short_number(value)
             for column in ("features_kept", "iterations", "fit_seconds")
         )
         return [
@@ -146,9 +146,11 @@ def _standings(results: list[Result], higher_is_better: bool) -> tuple[Standing,
         shared = [seed for seed in own if seed in leader and name != order[0]]
         pairs = [own[seed] for seed in shared], [leader[seed] for seed in shared]
         middle = intervals.interquartile_mean([*own.values()]) if own else None
-        gap = intervals.paired_difference(*pairs, overlap) if shared else None
-        behind = gap is not None and (gap.high < 0 if higher_is_better else gap.low > 0)
-        standings.append(Standing(name, runs[name], means.get(name), middle, gap, behind))
+        difference = intervals.paired_difference(*pairs, overlap) if shared else None
+        behind = difference is not None and (
+            difference.high < 0 if higher_is_better else difference.low > 0
+        )
+        standings.append(Standing(name, runs[name], means.get(name), middle, difference, behind))
     return tuple(standings)
 
 

@@ -39,7 +39,7 @@ class Truth:
     def error(self, q: QFunction, actions: Actions) -> float:
         """The root mean squared error of `q`."""
         scores = q.scores(self.observations.reshape(len(self.values), -1))
-        predicted = scores[np.arange(len(scores)), actions.indices(self.actions)]
+        predicted = scores[np.arange(len(scores)), actions.choices(self.actions)]
         return float(np.sqrt(np.mean((predicted - self.values) ** 2)))
 
 
@@ -60,10 +60,7 @@ def policy_truth(
     scored = max_steps or time_limit(env) or _EPISODE_STEPS
     cap = scored + int(min(horizon(problem.gamma), _LONGEST_HORIZON))
     collector = collector_for(make(max_episode_steps=cap), problem.actions, seed)
-    collector.run(policy, episodes * cap, episodes)
-    played = collector.take()
-    assert played is not None
-    return logged_truth(played, problem.gamma, rng)
+    return logged_truth(collector.collect(policy, episodes * cap, episodes), problem.gamma, rng)
 
 
 def logged_truth(batch: Transitions, gamma: float, rng: np.random.Generator) -> Truth:

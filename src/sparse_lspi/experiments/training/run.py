@@ -15,6 +15,7 @@ from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.progress import Round
 from sparse_lspi.data.environments import make_env, needs_import
 from sparse_lspi.data.interface import open_env
+from sparse_lspi.evaluators.catalogue import DEFAULT_EVALUATOR
 from sparse_lspi.experiments.folders import REPLACEMENT, locked, promote, write_text
 from sparse_lspi.experiments.pace import Pace
 from sparse_lspi.experiments.recipes.recipe import Recipe
@@ -26,7 +27,7 @@ from sparse_lspi.experiments.recipes.settings import (
     read_settings,
     short_name,
 )
-from sparse_lspi.experiments.recipes.validation import DEFAULT_EVALUATOR, build
+from sparse_lspi.experiments.recipes.validation import build
 from sparse_lspi.experiments.training.testing import Outcome, SpotChecks, final_test
 from sparse_lspi.offline.verdict import Verdict, judge
 from sparse_lspi.storage.trees import walk

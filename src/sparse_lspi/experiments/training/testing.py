@@ -19,7 +19,7 @@ from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.interface import bulk_of
 from sparse_lspi.data.policies import Policy, RandomPolicy
 from sparse_lspi.data.spaces import Array
-from sparse_lspi.experiments.study.results import brief
+from sparse_lspi.experiments.study.results import short_number
 
 _Maker: TypeAlias = Callable[[np.random.Generator], Policy]
 
@@ -76,8 +76,8 @@ class Outcome:
 
 def _figure(result: Evaluation) -> str:
     """One episode has no standard error."""
-    error = brief(result.standard_error, 2) if len(result.returns) > 1 else "?"
-    return f"{brief(result.mean, 4)} ± {error}"
+    error = short_number(result.standard_error, 2) if len(result.returns) > 1 else "?"
+    return f"{short_number(result.mean, 4)} ± {error}"
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,7 @@ class _Constant:
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         legal = mask is None or self.actions.allows(self.choice, mask)
-        choice: Any = self.choice if legal else self.actions.draw(self.rng, mask)
-        return self.actions.action(choice)
+        return self.actions.action(self.choice if legal else self.actions.draw(self.rng, mask))
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
         choices = np.array([self.choice] * len(observations))
