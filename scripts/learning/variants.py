@@ -36,7 +36,7 @@ VARIANTS = {
         "bellman.overlap.PenaltyShares.__call__",
         lambda self: np.ones(self._projection.layout.features.size),
     ),
-    "no-screening": replacing("features.bumps._SCREENED_FROM", np.inf),
+    "no-screening": replacing("features.base._SCREENED_FROM", np.inf),
     "no-novelty": replacing("agent.online.learner.rewards_say_nothing", lambda *_: False),
     "no-holds": replacing("agent.online.exploring.LONGEST_HOLD", 1),
     "no-least-tried": replacing("agent.online.exploring.LeastTried.act", Explorer.act),
