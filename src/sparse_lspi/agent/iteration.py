@@ -22,6 +22,7 @@ from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
+from sparse_lspi.features.fitted_q import learned_discount
 from sparse_lspi.features.layout import Layout, is_one_hot
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.threads import threads_for
@@ -79,6 +80,8 @@ class PolicyIteration:
         self._gap, self._damping = settings.gap or 0.0, settings.damping or 0.0
         self._plans = self.is_table and settings.clip
         self._gamma = min(problem.gamma, MOST_GAMMA) if self._plans else problem.gamma
+        if self.choices.basis == "learned":
+            self._gamma = learned_discount(problem.gamma)
         n = sum(map(len, batches))
         self.projection = Projection(layout, batches[-1], n, settings.ridge, self.is_table)
         for batch in batches:

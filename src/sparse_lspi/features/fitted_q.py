@@ -28,6 +28,11 @@ _DOUBT = 0.5
 _TIE = 1e-5  # Relative, in single precision.
 
 
+def learned_discount(gamma: float) -> float:
+    """Just below 1 in place of 1, at which values grow without end unless episodes terminate."""
+    return gamma if gamma < 1 else 0.999
+
+
 def train(
     layers: Layers,
     read: Callable[[Array], Array],
@@ -38,7 +43,7 @@ def train(
 ) -> Layers:
     """The networks after `steps` more steps of gradient descent. `read` gives their inputs."""
     assert sample.whole is not None
-    whole, rng, gamma = sample.whole, sample.rng, sample.gamma
+    whole, rng, gamma = sample.whole, sample.rng, learned_discount(sample.gamma)
     bounds, trainer = value_bounds([whole], gamma), None
     most = min(_ROWS_A_PART, max(1000, _NUMBERS_A_PART // sample.coordinates.width))
     # Online, steps shrink as the budget runs out, so that the last policy is a settled one.

@@ -71,7 +71,8 @@ class Trainer:
         )
         for own, layer in zip(self._weights, layers, strict=True):
             own[:] = layer
-        self._weights[-1][:, -1, 0] -= centre
+        if layers[-1].any():  # New networks begin at the centre, which may be far from 0.
+            self._weights[-1][:, -1, 0] -= centre
         self._weights[-1] /= unit
         self._state[2] = self._state[0]
 
