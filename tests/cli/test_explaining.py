@@ -7,7 +7,7 @@ import pandas as pd
 from gymnasium import spaces
 
 from sparse_lspi import LSPI, Transitions
-from sparse_lspi.features import Bumps
+from sparse_lspi.features import Bumps, Learned
 
 
 def test_a_logged_run_is_inspected_simplified_and_exported(run, no_curve):
@@ -42,6 +42,14 @@ def test_an_environment_in_a_file_is_played_only_when_named(run, no_curve):
     shown = run("simplify run --env corridor.py:Corridor --out short").stdout
     assert "action = 1\n" in shown and "environment steps" in shown
     assert Path("short/terms.png").exists()
+
+
+def test_the_shares_of_several_components_are_not_summed(run):
+    x, actions = np.random.default_rng(0).random((2, 200, 9))
+    batch = Transitions(x, actions, (x * actions).sum(axis=1), x, np.ones(200, bool))
+    box = spaces.Box(0, 1, (9,))
+    LSPI.from_spaces(box, box, Learned(8), seed=0).fit(batch).save("agent.npz")
+    assert "17 more rows" in run("inspect agent.npz").stdout
 
 
 def test_a_wide_grid_fits_a_terminal_and_gets_a_heat_map(run, monkeypatch):

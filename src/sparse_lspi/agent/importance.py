@@ -10,6 +10,7 @@ import numpy as np
 from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.agent.states import States
 from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.threads import one_thread
 
@@ -50,11 +51,17 @@ def choices(policy: GreedyPolicy, states: States) -> Array:
 def regrets(policy: GreedyPolicy, states: States) -> Array:
     """How far each listed action's score lies below the chosen one's; 0 for an illegal action.
 
+    Factored categories have a column each, as in their mask, and lie below their own component's.
     A legal action that the policy rules out, for want of data, has no score to trust. It is
     charged as much as a clearly bad one.
     """
     q, x = policy.q, states.observations
     scores = q.scores(x, states.masks)
+    if isinstance(actions := policy.actions, FactoredActions):
+        chosen = choices(policy, states).astype(int) + actions.offsets
+        tops = np.take_along_axis(scores[:, 1:], chosen, axis=1)
+        gaps = np.abs(np.repeat(tops, actions.levels, axis=1) - scores[:, 1:])
+        return np.asarray(gaps if states.masks is None else gaps * states.masks)
     scores = q.restrict(scores, q.supported(x, scores, states.masks))
     gaps = scores.max(axis=1, keepdims=True) - scores
     known = gaps[np.isfinite(gaps) & (gaps > 0)]
@@ -63,17 +70,18 @@ def regrets(policy: GreedyPolicy, states: States) -> Array:
 
 
 class Charge:
-    """The total loss from making other choices than `policy` in some of the `states`.
-
-    Factored actions are charged by their squared distance, or for each component that differs.
-    """
+    """The total loss from making other choices than `policy` in some of the `states`."""
 
     def __init__(self, policy: GreedyPolicy, states: States) -> None:
-        self._actions = policy.actions
-        listed = isinstance(policy.actions, Actions)
-        self._own = regrets(policy, states) if listed else choices(policy, states)
+        self._q, self._listed = policy.q, isinstance(policy.actions, Actions)
+        if self._listed:
+            self._regrets = regrets(policy, states)
+        else:
+            self._scores = policy.q.scores(states.observations, states.masks)
+            self._best = policy.q.at(self._scores, choices(policy, states))
 
     def __call__(self, rows: Array, other: Array) -> float:
-        if isinstance(self._actions, Actions):
-            return float(self._own[rows, other].sum())
-        return float(np.minimum((self._own[rows] - other) ** 2, 1.0).sum())
+        if self._listed:
+            return float(self._regrets[rows, other].sum())
+        # A choice that a log's support rules out may score higher than the one that was made.
+        return float(np.abs(self._best[rows] - self._q.at(self._scores[rows], other)).sum())

@@ -1,6 +1,7 @@
 """sparse-lspi inspect"""
 
 import json
+import math
 import re
 import shutil
 import textwrap
@@ -109,14 +110,16 @@ def _print_shares(kind: str, measure: str, shares: dict[str, float], most: int) 
     from sparse_lspi.cli.terminal import print_table
 
     pairs, room = list(shares.items()), shutil.get_terminal_size().columns - 2 * _BAR - 6
-    if len(rest := pairs[most:]) > 1:
-        pairs[most:] = [(f"{len(rest):,} others", sum(share for _, share in rest))]
+    pairs, rest = pairs[:most], pairs[most:]
+    if rest and math.isclose(sum(shares.values()), 1):  # Those of several components do not add up.
+        summed = f"{len(rest):,} others", sum(share for _, share in rest)
+        pairs, rest = [*pairs, summed if len(rest) > 1 else rest[0]], []
     rows = [
         (_cut(name, room), f"{share:.1%}", ("#" * round(_BAR * min(share, 1))).ljust(_BAR))
         for name, share in pairs
     ]
     print_table((kind, measure, ""), rows)
-    click.echo()
+    click.echo(f"{len(rest):,} more rows; see --top.\n" if rest else "")
 
 
 def _print_features(kept: list[dict[str, Any]], top: int | None) -> None:

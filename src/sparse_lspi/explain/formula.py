@@ -87,7 +87,7 @@ def formula_text(agent: LSPI) -> str | None:
         term = float(iterate.values[at]), terms.names[iterate.features[at] % terms.size]
         sums.setdefault(int(iterate.actions[at]), []).append(term)
     if agent.problem.coordinates.action_rows:
-        lines = [f"action = the one whose row has the highest {_sum(sums[EVERY_ACTION])}"]
+        lines = [f"action = the one whose row has the highest {_sum(sums.get(EVERY_ACTION, []))}"]
     elif isinstance(actions, Actions):
         tried = iterate.q.tried
         used = range(actions.size) if tried is None else np.flatnonzero(tried).tolist()

@@ -63,7 +63,7 @@ def examples_of(
     else:
         flags = choices(teacher, states).astype(int) + actions.offsets
         best = np.repeat(flags, actions.levels, axis=1)
-        costs = 1.0 * ((best != np.arange(best.shape[1])) & legal)
+        costs = regrets(teacher, states)
     by_row = teacher.coordinates.action_rows
     most = _MOST_ROW_PAIRS if by_row else min(_MOST_EXAMPLES, _MOST_SIGNS // costs.shape[1])
     at, rivals = rng.permutation(np.argwhere(costs > 0))[:most].T

@@ -97,7 +97,7 @@ class Simplified:
     def verdict(self) -> str:
         """What the formula is worth beside the agent, in words."""
         lines = [
-            f"With {self.terms} term{'s' * (self.terms > 1)} its {self.measure} is {self.score}.",
+            f"With {self.terms} term{'s' * (self.terms != 1)} its {self.measure} is {self.score}.",
             f"The agent's is {self.original}. The brackets hold 95% intervals.",
         ]
         if not self.as_good:
@@ -134,7 +134,8 @@ def simplify(
             default, the fewest up to 30 that are.
         tolerance: What a formula may lose, as a share of the agent's lead over random play or, on
             a log, of its value.
-        steps: The search ends once it has taken this many steps. The final scores take more.
+        steps: The search ends once it has taken this many steps, but not before its first round
+            is done. The final scores take more.
         max_steps: Cut episodes here. By default, at the environment's limit, or else at 1,000.
         seed: Fixes the result.
         callback: Called with a formula's number of terms and the steps so far, before its trial.
@@ -197,7 +198,7 @@ class _Search:
             formulas = self._fitted(States.joined(pool), counts, style)
             failures, since = [], since + 1
             for count, formula in formulas.items():
-                affordable = judge.can_go_on or count == max(formulas)
+                affordable = judge.can_go_on or style is _PLAINEST or count == max(formulas)
                 if (text := formula_text(formula)) in self._tried or not affordable:
                     continue
                 self._tried.add(text)
@@ -240,7 +241,9 @@ class _Search:
         scales[0] = 1.0
         fits = fits_by_count(replace(examples, values=examples.values / scales), prices, counts[-1])
         lengths = {max((k for k in fits if k <= count), default=min(fits)) for count in counts}
-        return {
-            k: formula_agent(agent, terms, fits[k] / scales[:, None], needed, self._typical)
+        formulas = [
+            formula_agent(agent, terms, fits[k] / scales[:, None], needed, self._typical)
             for k in sorted(lengths)
-        }
+        ]
+        # A fit may hold weights of exactly 0, which are no terms.
+        return {len(formula.selected_features()): formula for formula in formulas}
