@@ -46,6 +46,25 @@ class Observed(Steps):
         return {"t": self.t, "action_mask": mask, "note": "not in the space"}, {}
 
 
+class DeadEnd(Observed):
+    """Its second step allows nothing, and costs 5 whatever is done."""
+
+    def step(self, action):
+        if self.t == 1:
+            return self.show(np.zeros(4, np.int8))[0], -5.0, True, False, {}
+        observation, *rest = super().step(action)
+        return observation | {"action_mask": np.zeros(4, np.int8)}, *rest
+
+
+@pytest.mark.parametrize("mode", [None, *AutoresetMode])
+def test_play_goes_on_from_a_state_that_allows_nothing(mode):
+    env = DeadEnd() if mode is None else SyncVectorEnv([DeadEnd] * 2, autoreset_mode=mode)
+    agent = LSPI(env, gamma=1, seed=0).learn(200)
+    assert evaluate(agent, env, 2, seed=0).mean == 3 - 5
+    assert agent.q_values({"t": 1, "action_mask": [0] * 4}).max() == pytest.approx(-5, abs=0.2)
+    assert agent.act({"t": 1, "action_mask": [0] * 4}) in range(4)
+
+
 class Broken(Steps):
     def __init__(self, change):
         self.change = change

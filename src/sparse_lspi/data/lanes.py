@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from sparse_lspi.data.actions import AnyActions
+from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.policies import Policy, act_on_rows
 from sparse_lspi.data.spaces import MASK, Array, Reader
 from sparse_lspi.data.stepping import read_values, refuse, unpack, unreadable
@@ -47,7 +48,7 @@ class Lanes:
         self.rows, self.masks = self._read(observations, info, "reset")
 
     def act(self, policy: Policy) -> Array:
-        """The policy's action in each lane. An episode's last state may well allow nothing."""
+        """The policy's action in each lane. An idle lane may take any."""
         masks = self.masks
         if masks is not None and self._mode is AutoresetMode.NEXT_STEP:
             masks = masks | self.idle[:, None]
@@ -61,7 +62,9 @@ class Lanes:
         rewards = read_values(rewards, "reward", count, self.steps)
         terminated = read_values(terminated, "terminated", count, self.steps)
         truncated = read_values(truncated, "truncated", count, self.steps)
-        self.rows, self.masks = rows, masks = self._read(observations, info, "step")
+        rows, masks = self._read(observations, info, "step")
+        masks = None if masks is None else open_dead_ends(masks)
+        self.rows, self.masks = rows, masks
         ended = terminated | truncated
         if self._mode is AutoresetMode.NEXT_STEP:
             self.idle = ended

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sparse_lspi.data.actions import Actions, AnyActions, JointMask
+from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.spaces import Array, Coordinates, Reader, Space
 from sparse_lspi.data.transitions import MASKS, Transitions
 
@@ -64,7 +65,7 @@ def read_batch(batch: Transitions, reader: Reader, actions: AnyActions) -> Trans
         if (masks := getattr(batch, name)) is not None:
             masks = masks.view(JointMask) if joint else masks
         elif reader.mask_columns is not None:
-            masks = observations.reshape(len(batch), -1)[:, reader.mask_columns]
+            masks = open_dead_ends(observations.reshape(len(batch), -1)[:, reader.mask_columns])
         else:
             continue
         try:

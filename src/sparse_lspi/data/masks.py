@@ -70,6 +70,19 @@ def read_mask(mask: Any, size: int, needed: Array | None) -> Array:
     return legal_actions(read_flags(mask), size, needed)
 
 
+def open_dead_ends(masks: Array) -> Array:
+    """A mask, or a stack of them, in which one that allows nothing allows everything.
+
+    An environment that plays on from such a state needs some action, and decides what follows.
+    """
+    some = masks.any(axis=-1, keepdims=True)
+    if some.all():
+        return masks
+    opened = masks.copy()
+    opened[~some[..., 0]] = True
+    return opened
+
+
 def require_legal(mask: Array) -> Array:
     """Refuse a mask, or a stack of them, that leaves nothing to choose."""
     if not (mask.any() if mask.ndim == 1 else mask.any(axis=-1).all()):

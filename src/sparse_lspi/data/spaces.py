@@ -13,6 +13,7 @@ from typing import Any, TypeAlias, TypeGuard
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.reading import Array as Array
 from sparse_lspi.data.reading import (
     Structure,
@@ -104,7 +105,8 @@ class Reader:
 
     def mask_in(self, observation: Any) -> Array | None:
         """The `action_mask` inside an observation, if its space has one."""
-        return None if self.mask_columns is None else self.flatten(observation)[self.mask_columns]
+        columns = self.mask_columns
+        return None if columns is None else open_dead_ends(self.flatten(observation)[columns])
 
     def unflatten(self, row: Array) -> Any:
         """The observation as the environment gives it; one of the `ActionRows` stays a row."""

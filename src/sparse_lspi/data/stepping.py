@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from sparse_lspi.data.actions import AnyActions
+from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.policies import Policy
 from sparse_lspi.data.reading import Array, quoted
 from sparse_lspi.data.spaces import MASK, holds_mask
@@ -49,7 +50,10 @@ class Stepper:
         if type(terminated) not in _FLAGS or type(truncated) not in _FLAGS:
             terminated = read_values(terminated, "terminated", 1, self.steps).item()
             truncated = read_values(truncated, "truncated", 1, self.steps).item()
-        return observation, reward, terminated, truncated, self._mask(observation, info, "step")
+        mask = self._mask(observation, info, "step")
+        if mask is not None and not (terminated or np.count_nonzero(mask)):
+            mask = open_dead_ends(mask)
+        return observation, reward, terminated, truncated, mask
 
     def play(self, policy: Policy, seed: int | None) -> Iterator[tuple[Any, float, bool]]:
         """From the reset on: each observation, the return so far, and whether that was the end."""
