@@ -134,3 +134,12 @@ def halving(system):
 def test_a_fault_in_an_evaluator_is_named(solve, message):
     with pytest.raises(ValueError, match=message):
         check_evaluator(solver(solve))
+
+
+def test_a_basis_is_checked_with_actions_too_many_to_list():
+    x, actions = np.split(np.random.default_rng(0).uniform(-1, 1, (100, 16)), [4], axis=1)
+    batch = Transitions(x, actions, x[:, 0] * actions[:, 0], None, np.ones(100))
+    data = Dataset(batch, Box(-1, 1, (4,)), Box(-1, 1, (12,)))
+    check_basis(Polynomial(1), data)
+    with pytest.raises(ValueError, match="does not survive saving"):
+        check_basis(Forgetful(), data)

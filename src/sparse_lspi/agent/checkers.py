@@ -217,9 +217,9 @@ def _check_saving(agent: LSPI, basis: Any, batch: Transitions) -> None:
         try:
             agent.save(Path(folder, "agent.npz"))
             loaded = LSPI.load(Path(folder, "agent.npz"), features=basis)
-            seen = batch.observations[:_ROWS]
+            seen, taken = batch.observations[:_ROWS], batch.actions[:_ROWS]
             _require(
-                all(_same(loaded.q_values(row), agent.q_values(row)) for row in seen),
+                all(_same(*(a.q_values(x, actions=taken) for a in (loaded, agent))) for x in seen),
                 "its features changed",
             )
         except (ValueError, AttributeError) as error:
