@@ -1,6 +1,7 @@
 """The agent: least-squares policy iteration on a fixed batch or in an environment."""
 
 import copy
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -24,9 +25,10 @@ from sparse_lspi.agent.states import States
 from sparse_lspi.agent.storage import Stored, read_agent, write_agent
 from sparse_lspi.agent.typical import is_simulator, kept_states, stand_in_states
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.data.actions import GRID, MOST_ACTIONS, Actions, AnyActions
 from sparse_lspi.data.environments import AnyEnv, EnvSource, describe_env, needs_import
 from sparse_lspi.data.interface import open_env, spaces_of
+from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.normalising import restore_statistics, statistics_of
 from sparse_lspi.data.spaces import Array, Space
 from sparse_lspi.data.transitions import Transitions
@@ -193,7 +195,7 @@ class LSPI:
         coordinates, actions = self.problem.coordinates, self.actions
         x = coordinates.rows(observations)
         if masks is None and coordinates.mask_columns is not None:
-            masks = x[:, coordinates.mask_columns]
+            masks = open_dead_ends(x[:, coordinates.mask_columns])
         legal = None if masks is None else actions.require_legal(actions.masks(masks))
         if not len(x):
             return actions.actions(actions.draw_many(self.problem.rng(), 0))
@@ -211,6 +213,9 @@ class LSPI:
         if isinstance(own, Actions):
             values: Array = q.q_values(x, legal)[0]
             return values if actions is None else values[own.choices(np.asarray(actions))]
+        count = math.prod(np.where(own.ordered, GRID, own.levels).tolist())
+        if actions is None and count > MOST_ACTIONS:
+            raise ValueError(f"{own.space} has too many actions to list; pass some as actions=")
         asked = Actions(own.space).table if actions is None else np.asarray(actions)
         return q.q_values_of(x, legal, own.choices(asked))
 
