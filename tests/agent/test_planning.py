@@ -68,3 +68,9 @@ def test_undiscounted_loops_lose_to_progress_in_one_solve(reward, evaluator):
 def test_undiscounted_frozen_lake_reaches_the_goal():
     agent = LSPI("FrozenLake-v1", gamma=1.0, seed=0).learn(15_000)
     assert evaluate(agent, "FrozenLake-v1", 200, seed=0).mean > 0.6
+
+
+def test_an_undiscounted_table_explores_before_any_episode_has_ended():
+    settings = {"max_episode_steps": 200}
+    agent = LSPI("CliffWalking-v1", gamma=1, seed=3, env_kwargs=settings).learn(6000)
+    assert agent.q_values(36).max() == pytest.approx(-13, abs=0.01)

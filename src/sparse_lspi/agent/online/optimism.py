@@ -18,9 +18,12 @@ def hopeful(projection: Projection, q: QFunction, gamma: float) -> QFunction:
     spend the budget on states that are hard to reach. An action tried n times gains σ/√n, where σ
     is the standard deviation of the temporal-difference errors.
     """
-    gamma, model = min(gamma, _MOST_GAMMA), TableModel.of(projection.segments, projection.size)
+    model = TableModel.of(projection.segments, projection.size)
     step = max(np.abs(segment.batch.rewards).mean() for segment in projection.segments) or 1.0
     known = q.weights[model.seen]
+    if gamma > _MOST_GAMMA:  # Hope must be measured at the discount that it is planned with.
+        gamma = _MOST_GAMMA
+        known = model.plan(known, gamma)
     top = known.max() + step
     known = model.plan(known, gamma, top)
     bonus = model.noise(known, gamma, top) / np.sqrt(model.counts)
