@@ -18,17 +18,17 @@ from sparse_lspi.envs import GaussianNoise
 
 FIRST_SEED = 100
 GOALS = {
-    "CartPole-v1": (475, 4),
-    "Acrobot-v1": (-100, 4),
-    "MountainCar-v0": (-110, 8),
-    "LunarLander-v3": (200, 30),
+    "CartPole-v1": (15_000, 475, 4),
+    "Acrobot-v1": (15_000, -100, 4),
+    "MountainCar-v0": (30_000, -110, 8),
+    "LunarLander-v3": (60_000, 200, 30),
 }
-"""Gymnasium's reward threshold, and a number of terms."""
+"""The agent's training steps, Gymnasium's reward threshold, and a number of terms."""
 
 
-def trained(env, path: Path, seed: int) -> LSPI:
+def trained(env, steps: int, path: Path, seed: int) -> LSPI:
     if not path.exists():
-        LSPI(env, seed=seed).learn().save(path)
+        LSPI(env, seed=seed).learn(steps).save(path)
     return LSPI.load(path)
 
 
@@ -38,13 +38,13 @@ def timed(agent, **settings):
 
 
 def played(env: str, seed: int, folder: Path) -> bool:
-    found, seconds = timed(trained(env, folder / f"{env}-{seed}.npz", seed), seed=seed)
+    steps, threshold, most_terms = GOALS[env]
+    found, seconds = timed(trained(env, steps, folder / f"{env}-{seed}.npz", seed), seed=seed)
     score = evaluate(found.agent, env, episodes=100, seed=seed + 1000).mean
     print(
         f"{env} {seed}: {found.terms} terms, return {score:.1f} (agent {found.original.value:.1f}),"
         f" {found.steps:,} steps, {seconds:.1f} s, as good: {found.as_good}"
     )
-    threshold, most_terms = GOALS[env]
     return score >= threshold and found.terms <= most_terms and seconds < 60
 
 
@@ -69,7 +69,8 @@ def logged(name: str, seed: int, folder: Path) -> bool:
 
 def noisy(env: str, seed: int, folder: Path) -> bool:
     wrapped = GaussianNoise(gymnasium.make(env), 20)
-    shares = trained(wrapped, folder / f"{env}-noise-{seed}.npz", seed).input_importance()
+    agent = trained(wrapped, GOALS[env][0], folder / f"{env}-noise-{seed}.npz", seed)
+    shares = agent.input_importance()
     real = sum(share for name, share in shares.items() if not name.startswith("noise"))
     print(f"{env} with 20 noise inputs {seed}: the real ones hold {real:.1%}")
     return real >= 0.95

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.data.masks import require_legal
+from sparse_lspi.data.masks import open_dead_ends, require_legal
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.explain.copying import Module
 from sparse_lspi.explain.formula import formula_text
@@ -80,7 +80,7 @@ def greedy_action(
     """Read the observation and the mask, choose, and give the choice as an action."""
     row, legal = read(observation), None
     if mask is None and mask_columns is not None:
-        mask = row[mask_columns]
+        mask = open_dead_ends(row[mask_columns])
     if mask is not None:
         legal = read_mask(mask)[None]
         for part in parts:
