@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sparse_lspi.agent.lspi import LSPI
     from sparse_lspi.agent.settings import Iteration, Schedule
     from sparse_lspi.bellman.system import BellmanSystem
-    from sparse_lspi.data.collection import collect
+    from sparse_lspi.data.play.collection import collect
     from sparse_lspi.data.tables.reader import read_table
     from sparse_lspi.data.transitions import Transitions
     from sparse_lspi.experiments.comparison import compare
@@ -50,7 +50,7 @@ _HOMES = {
     "Transitions": "data.transitions",
     "check_basis": "agent.checkers",
     "check_evaluator": "agent.checkers",
-    "collect": "data.collection",
+    "collect": "data.play.collection",
     "compare": "experiments.comparison",
     "estimate_value": "offline.value",
     "evaluate": "agent.evaluation",

@@ -8,8 +8,8 @@ from gymnasium.spaces import Box, Discrete
 from sparse_lspi import LSPI, Schedule, Transitions, collect
 from sparse_lspi.features import Tabular
 from sparse_lspi.features.bumps import BumpsAndLines
-from sparse_lspi.features.layout import basis_of
-from sparse_lspi.features.learned import Units
+from sparse_lspi.features.layouts.layout import basis_of
+from sparse_lspi.features.learned.basis import Units
 
 
 def test_dense_one_hot_features_are_a_table_in_every_respect():

@@ -10,8 +10,8 @@ from sparse_lspi.bellman import projection as projection_module
 from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.segment import NOWHERE
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.base import FeatureMap
-from sparse_lspi.features.layout import PerAction, SharedWeights
+from sparse_lspi.features.framework.base import FeatureMap
+from sparse_lspi.features.layouts.layout import PerAction, SharedWeights
 from sparse_lspi.solvers.operators import dense
 
 # The layout, the number of actions, the kind of features, their number, and how the sums are held.

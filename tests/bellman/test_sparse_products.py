@@ -10,7 +10,7 @@ from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.envs import NamedBox
 from sparse_lspi.features import Dictionary, Sample
-from sparse_lspi.features.layout import SharedWeights
+from sparse_lspi.features.layouts.layout import SharedWeights
 
 
 @pytest.mark.parametrize("density", [0.0, 0.02, 0.5])

@@ -15,7 +15,7 @@ from sparse_lspi import LSPI, evaluate
 from sparse_lspi.cli.group import Commands
 from sparse_lspi.cli.terminal import print_table
 from sparse_lspi.data.datasets import read_dataset
-from sparse_lspi.experiments import pace
+from sparse_lspi.experiments.running import pace
 
 TETRIS = "--env sparse_lspi/Tetris-v0 -e height=6"
 

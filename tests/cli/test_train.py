@@ -12,8 +12,8 @@ import pytest
 
 from sparse_lspi import LSPI
 from sparse_lspi.data.datasets import read_dataset
-from sparse_lspi.experiments.folders import locked
 from sparse_lspi.experiments.recipes.settings import read_settings
+from sparse_lspi.experiments.running.folders import locked
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 CORRIDOR = "corridor.py:Corridor"
@@ -102,7 +102,7 @@ def test_the_users_own_recipe_is_never_replaced(run, flag):
 
 @pytest.mark.filterwarnings("default:at this pace")
 def test_a_run_that_will_take_hours_says_so_once(run, no_curve, monkeypatch):
-    monkeypatch.setattr("sparse_lspi.experiments.pace._TIMED_FOR", 0)
+    monkeypatch.setattr("sparse_lspi.experiments.running.pace._TIMED_FOR", 0)
     assert "hours" not in run(TRAIN).stderr
     monkeypatch.setenv("FAULT", "raise")
     monkeypatch.setenv("FAULT_AT", "1200")

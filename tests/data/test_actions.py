@@ -3,7 +3,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete, MultiDiscrete, Tuple
 
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.policies import RandomPolicy, as_policy
+from sparse_lspi.data.play.policies import RandomPolicy, as_policy
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from gymnasium.vector import AutoresetMode
 
 from sparse_lspi import Transitions, collect
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.collection import collector_for
-from sparse_lspi.data.policies import RandomPolicy
+from sparse_lspi.data.play.collection import collector_for
+from sparse_lspi.data.play.policies import RandomPolicy
 
 
 def poles(mode=None):

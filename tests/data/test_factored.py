@@ -7,7 +7,7 @@ from gymnasium.vector import SyncVectorEnv
 from sparse_lspi import collect, evaluate
 from sparse_lspi.data.actions import Actions, actions_for
 from sparse_lspi.data.factored import FactoredActions
-from sparse_lspi.data.policies import RandomPolicy
+from sparse_lspi.data.play.policies import RandomPolicy
 
 SPACES = [
     Box(-1, 1, (20,)),

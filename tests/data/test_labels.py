@@ -4,7 +4,7 @@ from gymnasium.spaces import Dict
 
 from sparse_lspi import LSPI, Transitions
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.policies import act_on_rows, as_policy
+from sparse_lspi.data.play.policies import act_on_rows, as_policy
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.envs.labelled import Labels, Number
 from sparse_lspi.features import Identity

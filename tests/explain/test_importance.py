@@ -6,7 +6,7 @@ import pytest
 from gymnasium import spaces
 
 from sparse_lspi import LSPI, Transitions
-from sparse_lspi.agent.states import States, blurred, sample_states
+from sparse_lspi.agent.inspection.states import States, blurred, sample_states
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.envs import ActionRows
 from sparse_lspi.envs.labelled import Labels, Number

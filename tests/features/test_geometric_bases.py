@@ -5,7 +5,7 @@ import pytest
 from gymnasium.spaces import Box
 from scipy import sparse
 
-import sparse_lspi.agent.schema  # noqa: F401  (Registers what an archive may hold.)
+import sparse_lspi.agent.saving.schema  # noqa: F401  (Registers what an archive may hold.)
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.envs import NamedBox
 from sparse_lspi.features import (

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
-import sparse_lspi.agent.schema  # noqa: F401
+import sparse_lspi.agent.saving.schema  # noqa: F401
 from sparse_lspi import Iteration
 from sparse_lspi.envs import ActionRows, NamedBox
 from sparse_lspi.envs.labelled import Labels, Number

@@ -13,17 +13,17 @@ from scipy import sparse
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.settings import Iteration
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.data.collection import collect
 from sparse_lspi.data.environments import EnvSource
-from sparse_lspi.data.interface import open_env, spaces_of
 from sparse_lspi.data.logs import Dataset
+from sparse_lspi.data.play.collection import collect
+from sparse_lspi.data.play.interface import open_env, spaces_of
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.evaluators.lstd import LSTD
-from sparse_lspi.features.base import FeatureMap
+from sparse_lspi.features.framework.base import FeatureMap
 from sparse_lspi.features.function import ActionCalls
-from sparse_lspi.features.layout import basis_of
+from sparse_lspi.features.layouts.layout import basis_of
 from sparse_lspi.solvers.operators import Matrix, Vector, dense
 
 _STEPS = 400

@@ -13,12 +13,12 @@ from gymnasium.spaces import Box
 from sparse_lspi.agent.settings import BULK, Iteration, Schedule
 from sparse_lspi.data.actions import GRID, Actions, AnyActions, actions_for
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.interface import bulk_of
+from sparse_lspi.data.play.interface import bulk_of
 from sparse_lspi.data.spaces import Coordinates, Space
 from sparse_lspi.features.automatic import may_be_learned
 from sparse_lspi.features.function import ActionFunction
-from sparse_lspi.features.layout import Layout, basis_of
-from sparse_lspi.features.learned import Units
+from sparse_lspi.features.layouts.layout import Layout, basis_of
+from sparse_lspi.features.learned.basis import Units
 
 Settings = TypeVar("Settings", Iteration, Schedule)
 

@@ -22,8 +22,8 @@ from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
-from sparse_lspi.features.fitted_q import learned_discount
-from sparse_lspi.features.layout import Layout, is_one_hot
+from sparse_lspi.features.layouts.layout import Layout, is_one_hot
+from sparse_lspi.features.learned.fitted_q import learned_discount
 from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.threads import threads_for
 

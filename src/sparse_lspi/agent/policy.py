@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.agent.fingerprint import Fingerprint
-from sparse_lspi.agent.support import AnySupport
+from sparse_lspi.agent.fitting.fingerprint import Fingerprint
+from sparse_lspi.agent.fitting.support import AnySupport
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.data.transitions import require_finite
-from sparse_lspi.features.action_code import ActionCode
-from sparse_lspi.features.layout import Coded, Layout
-from sparse_lspi.features.portable import portable_scores
+from sparse_lspi.features.framework.action_code import ActionCode
+from sparse_lspi.features.layouts.layout import Coded, Layout
+from sparse_lspi.features.layouts.portable import portable_scores
 from sparse_lspi.solvers.operators import Vector
 
 _WHOLE = int, np.integer

@@ -18,11 +18,11 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.features.automatic import Automatic
-from sparse_lspi.features.base import Basis, FeatureMap, Sample
+from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import as_basis
 from sparse_lspi.features.identity import Identity
-from sparse_lspi.features.layout import Layout, basis_of, layout_for
-from sparse_lspi.features.learned import Units
+from sparse_lspi.features.layouts.layout import Layout, basis_of, layout_for
+from sparse_lspi.features.learned.basis import Units
 from sparse_lspi.limits import as_count
 from sparse_lspi.solvers.threads import one_thread
 

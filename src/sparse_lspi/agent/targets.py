@@ -18,7 +18,7 @@ from sparse_lspi.bellman.segment import NOWHERE, Segment, has_action
 from sparse_lspi.data.returns import later_errors
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layout import Table
+from sparse_lspi.features.layouts.layout import Table
 from sparse_lspi.solvers.operators import Vector
 
 _TIE = 1e-10  # Relative. Without it, rounding makes tied actions swap for ever.

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layout import Layout, Table
+from sparse_lspi.features.layouts.layout import Layout, Table
 from sparse_lspi.solvers.operators import Matrix, Vector
 
 

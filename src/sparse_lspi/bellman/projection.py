@@ -21,7 +21,7 @@ from sparse_lspi.bellman.whiteners import whitener
 from sparse_lspi.bellman.wide import WideEquations, wide_whitener
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
-from sparse_lspi.features.layout import Coded, Layout, SharedWeights, Table
+from sparse_lspi.features.layouts.layout import Coded, Layout, SharedWeights, Table
 from sparse_lspi.limits import require_memory
 from sparse_lspi.solvers.operators import Matrix, Vector
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sparse_lspi.bellman.segment import NOWHERE, Segment, differ, has_action
 from sparse_lspi.data.spaces import Array
-from sparse_lspi.features.layout import StateTable, Table
+from sparse_lspi.features.layouts.layout import StateTable, Table
 from sparse_lspi.solvers.operators import Matrix, Vector
 
 # With few actions, rows that move between the same two actions share one product. With more, such

@@ -17,7 +17,7 @@ from sparse_lspi.bellman.moments import Moments
 from sparse_lspi.bellman.whiteners import SketchedProduct
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.spaces import Array
-from sparse_lspi.features.base import FeatureMap
+from sparse_lspi.features.framework.base import FeatureMap
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Matrix, Operator, Product, Vector
 
 EVERY_ACTION = -1

@@ -39,9 +39,9 @@ def collect(
 ) -> None:
     """Record transitions as a data set, for train --data."""
     from sparse_lspi.data.datasets import Dataset, write_dataset
-    from sparse_lspi.data.interface import open_env, spaces_of
+    from sparse_lspi.data.play.interface import open_env, spaces_of
     from sparse_lspi.data.transitions import Transitions
-    from sparse_lspi.experiments.playing import open_player, record
+    from sparse_lspi.experiments.policies.playing import open_player, record
 
     if out.exists() and not overwrite:
         raise FileExistsError(f"{out} exists; add --overwrite, or choose another --out")

@@ -41,8 +41,8 @@ def evaluate(
     POLICY is an agent's file or run folder, a function as file.py:name, "random", or a baseline
     that the environment offers, such as dt-10 for Tetris. All but an agent need --env or --data.
     """
-    from sparse_lspi.experiments.judging import judge_on_log
-    from sparse_lspi.experiments.playing import open_player
+    from sparse_lspi.experiments.policies.judging import judge_on_log
+    from sparse_lspi.experiments.policies.playing import open_player
 
     given = {name: value for name, value in play.items() if value is not None}
     if data is None:
@@ -64,7 +64,7 @@ def evaluate(
 
 def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, Any], str]:
     from sparse_lspi.agent.evaluation import evaluate
-    from sparse_lspi.experiments.pace import Pace
+    from sparse_lspi.experiments.running.pace import Pace
     from sparse_lspi.experiments.study.results import short_number
 
     episodes, cap = given.get("episodes", _EPISODES), given.get("max_steps")

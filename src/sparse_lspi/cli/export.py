@@ -16,7 +16,7 @@ def export(agent: str, out: Path, overwrite: bool) -> None:
 
     AGENT is an agent's file or run folder. The file offers act(observation, mask=None).
     """
-    from sparse_lspi.experiments.playing import load_agent
+    from sparse_lspi.experiments.policies.playing import load_agent
     from sparse_lspi.explain.export import export as write
 
     write(load_agent(agent), out, overwrite=overwrite)

@@ -40,7 +40,7 @@ def inspect(
 
     AGENT is an agent's file or run folder. --json lists every input, action and feature.
     """
-    from sparse_lspi.experiments.playing import agent_file, load_agent
+    from sparse_lspi.experiments.policies.playing import agent_file, load_agent
     from sparse_lspi.explain.formula import formula_text
     from sparse_lspi.explain.summary import action_shares
 
@@ -58,12 +58,12 @@ def inspect(
     else:
         _describe(record, top)
     if policy is not None:
-        from sparse_lspi.experiments.portraits import draw_policy
+        from sparse_lspi.experiments.report.portraits import draw_policy
 
         draw_policy(policy, loaded, loaded.input_importance())
         click.echo(f"Wrote {policy}.", err=True)
     if plot is not None:
-        from sparse_lspi.experiments.paths import plot_path
+        from sparse_lspi.experiments.policies.paths import plot_path
 
         plot_path(plot, loaded, agent_file(agent), data, columns)
         click.echo(f"Wrote {plot}.", err=True)

@@ -43,7 +43,11 @@ def simplify(
     AGENT is an agent's file or run folder. The formula is saved as an ordinary agent.
     """
     from sparse_lspi.cli.terminal import print_table, progress_line
-    from sparse_lspi.experiments.simplifying import formula_folder, open_task, write_formula
+    from sparse_lspi.experiments.policies.simplifying import (
+        formula_folder,
+        open_task,
+        write_formula,
+    )
     from sparse_lspi.explain.simplify import STEPS
     from sparse_lspi.explain.simplify import simplify as find
 

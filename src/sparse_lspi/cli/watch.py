@@ -38,7 +38,7 @@ def watch(
 
     POLICY is as for evaluate.
     """
-    from sparse_lspi.experiments.playing import frames, open_player, write_gif
+    from sparse_lspi.experiments.policies.playing import frames, open_player, write_gif
 
     player = open_player(policy, env, env_kwargs, seed, features)
     mode, metadata = "ansi" if gif is None else "rgb_array", player.env.metadata

@@ -14,8 +14,6 @@ from typing import Any
 import gymnasium
 from loky import cpu_count
 
-from sparse_lspi.experiments.folders import REPLACEMENT, locked, promote, write_text
-from sparse_lspi.experiments.pace import Pace
 from sparse_lspi.experiments.recipes.settings import (
     Settings,
     as_toml,
@@ -23,7 +21,9 @@ from sparse_lspi.experiments.recipes.settings import (
     is_users_own,
     read_settings,
 )
+from sparse_lspi.experiments.running.folders import REPLACEMENT, locked, promote, write_text
 from sparse_lspi.experiments.running.isolation import Failure
+from sparse_lspi.experiments.running.pace import Pace
 from sparse_lspi.experiments.running.parcel import Parcel
 from sparse_lspi.experiments.running.user_code import UserCode
 from sparse_lspi.experiments.running.workers import Job, run_here, run_on_cluster

@@ -7,16 +7,16 @@ from dataclasses import replace
 import numpy as np
 from gymnasium.spaces import Box
 
+from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.iteration import Iterate
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.agent.states import States
 from sparse_lspi.bellman.variables import EVERY_ACTION
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.explain.summary import component_names
-from sparse_lspi.features.layout import basis_of, layout_for
+from sparse_lspi.features.layouts.layout import basis_of, layout_for
 from sparse_lspi.features.terms import CONSTANT, Terms
 
 _DIGITS = 3

@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.states import States
 from sparse_lspi.data.environments import EnvSource
-from sparse_lspi.data.interface import open_env
+from sparse_lspi.data.play.interface import open_env
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.explain.candidates import INPUTS, PRODUCTS, THRESHOLDS, candidate_terms
+from sparse_lspi.explain.examples import examples_of, needed_actions
 from sparse_lspi.explain.formula import formula_agent, formula_text
-from sparse_lspi.explain.imitation import examples_of, needed_actions
-from sparse_lspi.explain.judges import OffPolicy, Play, Trial
+from sparse_lspi.explain.scoring import OffPolicy, Play, Trial
 from sparse_lspi.explain.sparse_fit import fits_by_count
 from sparse_lspi.limits import as_count
 from sparse_lspi.offline.interval import Interval

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparse_lspi.agent.importance import choices
+from sparse_lspi.agent.inspection.importance import choices
+from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.states import States
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.reading import Structure

@@ -1,13 +1,13 @@
 """The bases that a recipe can name."""
 
 from sparse_lspi.features.automatic import Automatic
-from sparse_lspi.features.base import Basis
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.concatenate import Concatenate
-from sparse_lspi.features.dictionary import Dictionary
+from sparse_lspi.features.dictionary.basis import Dictionary
 from sparse_lspi.features.fourier import Fourier
+from sparse_lspi.features.framework.base import Basis
 from sparse_lspi.features.identity import Identity
-from sparse_lspi.features.learned import Learned
+from sparse_lspi.features.learned.basis import Learned
 from sparse_lspi.features.polynomial import Polynomial
 from sparse_lspi.features.random_units import RandomFeatures
 from sparse_lspi.features.rbf import RBF, RBFGrid

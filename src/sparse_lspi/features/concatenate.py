@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.data.spaces import Array
-from sparse_lspi.features.base import Basis, FeatureMap, Sample
+from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import ActionCalls
 from sparse_lspi.solvers.operators import Matrix
 

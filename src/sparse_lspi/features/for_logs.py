@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.features.automatic import Automatic
-from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
-from sparse_lspi.features.learned import Learned
+from sparse_lspi.features.framework.base import FeatureMap, Sample
+from sparse_lspi.features.learned.basis import Learned
 
 _LEAST_BUMPS, _ROWS_PER_BUMP = 25, 25
 _WIDE_BUMPS, _MOST_ACTIONS, _ENOUGH_TO_LEARN = 60, 30, 50_000

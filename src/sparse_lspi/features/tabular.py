@@ -11,8 +11,8 @@ from scipy import sparse
 
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Array, Space
-from sparse_lspi.features.base import FeatureMap, Sample
-from sparse_lspi.features.sizes import require_sparse_fit
+from sparse_lspi.features.framework.base import FeatureMap, Sample
+from sparse_lspi.features.framework.sizes import require_sparse_fit
 from sparse_lspi.solvers.operators import Matrix
 
 _MOST_STATES = 5000

@@ -15,9 +15,9 @@ from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
-from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
-from sparse_lspi.features.scaling import Scaling
+from sparse_lspi.features.framework.base import FeatureMap, Sample
+from sparse_lspi.features.framework.scaling import Scaling
 from sparse_lspi.features.tabular import JointCode, Tabular, suits_table
 
 _BUMPS = 50

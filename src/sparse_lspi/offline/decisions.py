@@ -8,7 +8,7 @@ from gymnasium.spaces import Discrete
 
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.policies import FunctionPolicy, Policy, act_on_rows
+from sparse_lspi.data.play.policies import FunctionPolicy, Policy, act_on_rows
 from sparse_lspi.data.spaces import Array
 
 _TOLERANCE = 1e-3

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.agent.logger import is_numbered
+from sparse_lspi.agent.fitting.logger import is_numbered
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.spaces import Array

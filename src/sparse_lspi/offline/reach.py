@@ -7,9 +7,9 @@ for it, reach a little beyond the data.
 import numpy as np
 from gymnasium.spaces import Box
 
-from sparse_lspi.agent.logger import range_support, support_of
+from sparse_lspi.agent.fitting.logger import range_support, support_of
+from sparse_lspi.agent.fitting.support import AnySupport, RangeSupport
 from sparse_lspi.agent.problem import Problem
-from sparse_lspi.agent.support import AnySupport, RangeSupport
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions

@@ -10,7 +10,7 @@ from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.bellman.segment import NOWHERE, Segment
 from sparse_lspi.data.actions import GRID
-from sparse_lspi.data.policies import PolicyLike, act_on_rows, as_policy
+from sparse_lspi.data.play.policies import PolicyLike, act_on_rows, as_policy
 from sparse_lspi.data.spaces import Array, Space
 from sparse_lspi.data.transitions import Transitions
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.agent.fingerprint import row_hashes
+from sparse_lspi.agent.fitting.fingerprint import row_hashes
 from sparse_lspi.data.spaces import Array
 
 _NEIGHBOURS = 12

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from sparse_lspi.agent.fitting.support import AnySupport
 from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
-from sparse_lspi.agent.support import AnySupport
-from sparse_lspi.data.policies import Policy, PolicyLike, as_policy
+from sparse_lspi.data.play.policies import Policy, PolicyLike, as_policy
 from sparse_lspi.data.spaces import Array, Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import as_evaluator

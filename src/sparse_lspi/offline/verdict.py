@@ -8,7 +8,7 @@ from gymnasium.spaces import Box, Discrete
 
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.policies import PolicyLike, as_policy
+from sparse_lspi.data.play.policies import PolicyLike, as_policy
 from sparse_lspi.data.spaces import Array, Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic

@@ -10,10 +10,10 @@ from sparse_lspi.agent.policy import GreedyPolicy, QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.factored import FactoredActions
-from sparse_lspi.data.policies import Policy
+from sparse_lspi.data.play.policies import Policy
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layout import Coded
+from sparse_lspi.features.layouts.layout import Coded
 
 LONGEST_HOLD, _SHORT_HOLD = 20, 3
 _CIRCLE = 8  # The longest that is noticed, in steps.

@@ -8,7 +8,7 @@ from sparse_lspi.agent.online.optimism import hopeful
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layout import Layout
+from sparse_lspi.features.layouts.layout import Layout
 
 _ROWS_FOR_LEARNED = 10_000
 

@@ -22,7 +22,7 @@ from sparse_lspi.agent.settings import Schedule
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layout import Layout, is_one_hot
+from sparse_lspi.features.layouts.layout import Layout, is_one_hot
 from sparse_lspi.limits import as_count
 from sparse_lspi.storage.trees import same_tree
 

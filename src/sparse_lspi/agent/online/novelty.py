@@ -7,8 +7,8 @@ import numpy as np
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.action_code import ActionCode
-from sparse_lspi.features.scaling import Scaling
+from sparse_lspi.features.framework.action_code import ActionCode
+from sparse_lspi.features.framework.scaling import Scaling
 from sparse_lspi.solvers.threads import one_thread
 
 _GAMMA = 0.98

@@ -13,7 +13,7 @@ from sparse_lspi.data.tables.reader import read_table
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.experiments.recipes.settings import read_settings
 from sparse_lspi.experiments.recipes.validation import build, convert, require_known
-from sparse_lspi.features.base import Basis
+from sparse_lspi.features.framework.base import Basis
 from sparse_lspi.limits import as_count
 from sparse_lspi.storage.archive import PathLike
 

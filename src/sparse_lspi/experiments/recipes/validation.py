@@ -20,8 +20,8 @@ from sparse_lspi.agent.settings import Iteration
 from sparse_lspi.data.environments import load_object, needs_import
 from sparse_lspi.evaluators.catalogue import DEFAULT_EVALUATOR, EVALUATORS, as_evaluator, named
 from sparse_lspi.evaluators.framework.base import Evaluator
-from sparse_lspi.features.base import Basis
 from sparse_lspi.features.catalogue import BASES
+from sparse_lspi.features.framework.base import Basis
 from sparse_lspi.features.function import as_basis
 
 T = TypeVar("T")

@@ -19,13 +19,13 @@ from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.interface import open_env, spawn_seeds
-from sparse_lspi.data.policies import Policy, RandomPolicy
+from sparse_lspi.data.play.interface import open_env, spawn_seeds
+from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import EVALUATORS
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
-from sparse_lspi.experiments.paths import layers, named_path
-from sparse_lspi.experiments.playing import RANDOM, as_source, policy_in, policy_on, record
+from sparse_lspi.experiments.policies.paths import layers, named_path
+from sparse_lspi.experiments.policies.playing import RANDOM, as_source, policy_in, policy_on, record
 from sparse_lspi.experiments.recipes.recipe import Recipe
 from sparse_lspi.experiments.study.episodes import LoggedPolicy, split_episodes
 from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, RETURN

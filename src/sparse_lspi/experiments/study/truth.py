@@ -11,10 +11,10 @@ from scipy.sparse.linalg import spsolve
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.collection import collector_for
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.interface import time_limit
-from sparse_lspi.data.policies import Policy, RandomPolicy
+from sparse_lspi.data.play.collection import collector_for
+from sparse_lspi.data.play.interface import time_limit
+from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.envs.model import Model, has_model

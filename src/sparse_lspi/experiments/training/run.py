@@ -14,10 +14,8 @@ from typing import Any
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.progress import Round
 from sparse_lspi.data.environments import make_env, needs_import
-from sparse_lspi.data.interface import open_env
+from sparse_lspi.data.play.interface import open_env
 from sparse_lspi.evaluators.catalogue import DEFAULT_EVALUATOR
-from sparse_lspi.experiments.folders import REPLACEMENT, locked, promote, write_text
-from sparse_lspi.experiments.pace import Pace
 from sparse_lspi.experiments.recipes.recipe import Recipe
 from sparse_lspi.experiments.recipes.settings import (
     Settings,
@@ -28,6 +26,8 @@ from sparse_lspi.experiments.recipes.settings import (
     short_name,
 )
 from sparse_lspi.experiments.recipes.validation import build
+from sparse_lspi.experiments.running.folders import REPLACEMENT, locked, promote, write_text
+from sparse_lspi.experiments.running.pace import Pace
 from sparse_lspi.experiments.training.testing import Outcome, SpotChecks, final_test
 from sparse_lspi.offline.verdict import Verdict, judge
 from sparse_lspi.storage.trees import walk

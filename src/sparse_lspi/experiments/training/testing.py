@@ -14,10 +14,10 @@ from sparse_lspi.agent.evaluation import Evaluation, evaluate
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.progress import Round
 from sparse_lspi.data.actions import Actions, AnyActions
-from sparse_lspi.data.collection import collect
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.interface import bulk_of
-from sparse_lspi.data.policies import Policy, RandomPolicy
+from sparse_lspi.data.play.collection import collect
+from sparse_lspi.data.play.interface import bulk_of
+from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.experiments.study.results import short_number
 

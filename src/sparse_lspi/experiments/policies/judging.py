@@ -1,0 +1,43 @@
+"""A policy named on the command line, judged on a log."""
+
+from typing import Any
+
+from sparse_lspi.agent.lspi import GAMMA, LSPI
+from sparse_lspi.data.tables.reader import is_table
+from sparse_lspi.data.tables.roles import ROLES
+from sparse_lspi.evaluators.framework.base import Evaluator
+from sparse_lspi.experiments.policies.playing import RANDOM, agent_file, load_policy, policy_on
+from sparse_lspi.experiments.recipes.recipe import read_data
+from sparse_lspi.experiments.recipes.settings import Settings, read_settings
+from sparse_lspi.experiments.recipes.validation import convert
+from sparse_lspi.experiments.training.run import RECIPE
+from sparse_lspi.offline.verdict import Verdict, judge
+
+
+def judge_on_log(
+    name: str,
+    source: str,
+    columns: Settings,
+    features: Any,
+    evaluator: Any,
+    gamma: float | None,
+    seed: int,
+) -> tuple[Verdict, float, tuple[str, ...]]:
+    """The verdict on the policy of this name, its discount, and how a table's columns were taken.
+
+    An agent's own discount, inputs and labels apply, and the columns that its run named.
+    """
+    policy = RANDOM if name == RANDOM else load_policy(name, features)
+    agent = policy if isinstance(policy, LSPI) else None
+    if agent and is_table(source) and (recipe := agent_file(name).with_name(RECIPE)).exists():
+        stored = read_settings(recipe).get("columns", {})
+        columns = {role: stored[role] for role in stored if role in ROLES} | columns
+    data = read_data(source, columns, like=agent)
+    if gamma is None:
+        gamma = agent.problem.gamma if agent else GAMMA
+    log = data.transitions, data.observation_space, data.action_space
+    evaluator = convert(Evaluator | None, evaluator, "evaluator")
+    verdict = judge(
+        policy_on(policy, data, seed), *log, gamma=gamma, evaluator=evaluator, seed=seed
+    )
+    return verdict, gamma, data.notes

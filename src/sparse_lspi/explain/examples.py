@@ -1,0 +1,111 @@
+"""What a formula is fitted to: an agent's decisions, each weighted by what a mistake costs."""
+
+from functools import partial
+
+import numpy as np
+
+from sparse_lspi.agent.inspection.importance import choices, regrets
+from sparse_lspi.agent.inspection.states import States
+from sparse_lspi.agent.policy import GreedyPolicy
+from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.explain.sparse_fit import Examples
+from sparse_lspi.features.terms import Terms
+
+_MOST_EXAMPLES, _MOST_ROW_PAIRS = 12_000, 3000
+_MOST_SIGNS = 2**22
+_LARGE = 1e300
+_AT_BOUND, _NEAR = 1e-3, 0.1  # Shares of an amount's range.
+
+
+def needed_actions(teacher: GreedyPolicy, states: States, loss: float) -> Array | None:
+    """Flags for few actions that lose at most this share of what the best single one would.
+
+    None unless the actions are listed, and each has a score of its own.
+    """
+    if not isinstance(teacher.actions, Actions) or teacher.coordinates.action_rows:
+        return None
+    costs = regrets(teacher, states)
+    if states.masks is not None:
+        costs = np.where(states.masks, costs, costs.max(axis=1, keepdims=True))
+    needed = np.arange(costs.shape[1]) == costs.sum(axis=0).argmin()
+    enough = loss * (least := costs[:, needed]).sum()
+    while needed.sum() < min(2, len(needed)) or least.sum() > enough:
+        added = np.where(needed, np.inf, np.minimum(costs, least).sum(axis=0)).argmin()
+        needed[added], least = True, np.minimum(least, costs[:, [added]])
+    return np.asarray(needed)
+
+
+def examples_of(
+    teacher: GreedyPolicy,
+    states: States,
+    terms: Terms,
+    needed: Array | None,
+    stress: float,
+    rng: np.random.Generator,
+) -> Examples | None:
+    """The problem of deciding as `teacher` does in these states, or None if it has no choice.
+
+    The outputs are the scores of the actions, of a component's categories or of an action's row,
+    or else the components of a `Box` action. Only `needed` actions take part, and a mistake weighs
+    its cost to the power of `stress`.
+    """
+    actions, x = teacher.actions, states.observations
+    legal = True if states.masks is None else states.masks
+    if isinstance(actions, Actions):
+        legal = legal & (True if needed is None else needed)
+        costs = np.where(legal, regrets(teacher, states), _LARGE)
+        best = np.broadcast_to(costs.argmin(axis=1, keepdims=True), costs.shape)
+        costs = (costs - costs.min(axis=1, keepdims=True)) * legal
+    elif actions.ordered.all():
+        return _amounts(terms.transform(x), choices(teacher, states), actions)
+    else:
+        flags = choices(teacher, states).astype(int) + actions.offsets
+        best = np.repeat(flags, actions.levels, axis=1)
+        costs = regrets(teacher, states)
+    by_row = teacher.coordinates.action_rows
+    most = _MOST_ROW_PAIRS if by_row else min(_MOST_EXAMPLES, _MOST_SIGNS // costs.shape[1])
+    at, rivals = rng.permutation(np.argwhere(costs > 0))[:most].T
+    if not len(at):
+        return None
+    winners, costs = best[at, rivals], costs[at, rivals]
+    weights = np.minimum(costs, np.quantile(costs, 0.95)) ** stress
+    loss, every = partial(_logistic, weights / weights.sum()), np.arange(len(at))
+    if by_row:
+        rows = x.reshape(len(x), by_row, -1)
+        leads = terms.transform(rows[at, winners]) - terms.transform(rows[at, rivals])
+        return Examples(leads, every, np.ones((len(at), 1)), loss)
+    signs = np.zeros((len(at), best.shape[1]))
+    signs[every, winners], signs[every, rivals] = 1.0, -1.0
+    if needed is not None and needed.sum() == 2:  # One score is enough for two actions.
+        signs[:, needed.argmax()] = 0.0
+    return Examples(terms.transform(x), at, signs, loss)
+
+
+def _amounts(values: Array, positions: Array, actions: FactoredActions) -> Examples:
+    """Errors are measured in each component's range, and predictions in its own units."""
+    n, span = len(positions), np.where(actions.high > actions.low, actions.high - actions.low, 1.0)
+    positions = positions.ravel()
+    beyond = (positions > 1 - _AT_BOUND).astype(int) - (positions < _AT_BOUND)
+    loss = partial(_distance, positions + np.tile(actions.low / span, n), beyond)
+    states = np.repeat(np.arange(n), actions.components)
+    return Examples(values, states, np.tile(np.diag(1 / span), (n, 1)), loss)
+
+
+def _logistic(weights: Array, leads: Array) -> tuple[float, Array, Array]:
+    small = np.exp(-np.minimum(np.abs(leads), 50.0))
+    wrong = np.where(leads > 0, small, 1.0) / (1 + small)
+    total = weights @ (np.log1p(small) + np.maximum(-leads, 0.0))
+    return float(total), -weights * wrong, weights * wrong * (1 - wrong)
+
+
+def _distance(targets: Array, beyond: Array, values: Array) -> tuple[float, Array, Array]:
+    """Squared for small errors and linear for large ones, so that a jump is not averaged away.
+
+    Going past a bound that the target lies on costs nothing, since actions are clipped.
+    """
+    errors = (values - targets) / _NEAR
+    weights, roots = (errors * beyond <= 0) / len(errors), np.sqrt(1 + errors**2)
+    bends = weights / roots  # Above the true curvature, which makes every step a safe one.
+    return float(weights @ (roots - 1)), bends * errors / _NEAR, bends / _NEAR**2

@@ -1,0 +1,163 @@
+"""The two ways to score a formula against its agent: by play, and by off-policy value."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from sparse_lspi.agent.evaluation import evaluate
+from sparse_lspi.agent.inspection.importance import Charge, choices
+from sparse_lspi.agent.inspection.states import States
+from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.data.environments import AnyEnv
+from sparse_lspi.data.play.collection import collector_for
+from sparse_lspi.data.play.interface import spawn_seeds, time_limit
+from sparse_lspi.data.play.normalising import frozen_statistics
+from sparse_lspi.data.play.policies import RandomPolicy
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.offline.interval import Interval
+from sparse_lspi.offline.value import ValueEstimate, estimate_on, prepare
+
+_STAGES = (4, 6, 14, 26, 50)  # The episodes of a trial. It stops once its outcome is clear.
+_FINAL_EPISODES, _CURVE_EPISODES = 50, 10
+_USUAL_LENGTH, _MOST_TIMES = 100, 20
+_EPISODE_CAP = 1000
+_STEPS_PER_STATE = 3
+_PROBES, _STRAYING = 4000, 0.4
+_SURE = 3.0  # Standard errors.
+_LESS_SUPPORTED = 0.02
+
+
+@dataclass(frozen=True, order=True)
+class Trial:
+    """Whether a formula is good enough, and a cautious guess at its lead over the agent."""
+
+    passed: bool
+    lead: float
+
+
+class Play:
+    """Plays formulas on the same episodes as their agent, and counts the `steps`.
+
+    A formula passes if it is behind by at most the `margin`: a share of the agent's lead over
+    random play.
+    """
+
+    rounds = 25
+
+    def __init__(
+        self, agent: LSPI, env: AnyEnv, tolerance: float, budget: int, cap: int | None, seed: int
+    ) -> None:
+        self.steps, self.cut_at = 0, 0
+        self._agent, self._env, self._budget = agent, env, budget
+        self._cap = cap or time_limit(env) or _EPISODE_CAP
+        *self._seeds, self._final_seed = spawn_seeds(seed, len(_STAGES) + 1)
+        self._teacher: list[Array] = []
+        self._play(agent, _STAGES[0], self._seeds[0])
+        length = self.steps / _STAGES[0]
+        # Short episodes are cheap and tell little, so there are more of them.
+        self._times = int(np.clip(min(_USUAL_LENGTH, budget / 1000) / length, 1, _MOST_TIMES))
+        affordable = int(np.searchsorted(np.cumsum(_STAGES), budget / 8 / length, side="right"))
+        self._stages = [self._times * episodes for episodes in _STAGES[: max(2, affordable)]]
+        own = np.append(self._reference(0), self._reference(1))
+        random = RandomPolicy(agent.actions, np.random.default_rng(seed))
+        self.margin = tolerance * abs(
+            own.mean() - self._play(random, len(own), self._seeds[0]).mean()
+        )
+
+    @property
+    def can_go_on(self) -> bool:
+        return self.steps < self._budget
+
+    def states(self, policy: LSPI, count: int, rng: np.random.Generator) -> States:
+        """States that the policy meets."""
+        collector = collector_for(self._env, policy.actions, int(rng.integers(2**31)), self._cap)
+        with frozen_statistics(self._env):
+            collector.run(policy, max(_STEPS_PER_STATE * count, collector.lanes))
+        self.steps += collector.steps
+        batch = collector.take()
+        assert batch is not None
+        return States.of(batch).some(count, rng)
+
+    def trial(self, formula: LSPI) -> Trial:
+        leads = np.empty(0)
+        for stage, episodes in enumerate(self._stages):
+            returns = self._play(formula, episodes, self._seeds[stage])
+            leads = np.append(leads, returns - self._reference(stage))
+            spare, error = leads.mean() + self.margin, _standard_error(leads)
+            if spare < -error or (stage >= 3 and spare >= _SURE * error):
+                break
+        return Trial(bool(spare >= 0), float(leads.mean() - error))
+
+    def score(self, policy: LSPI, carefully: bool) -> Interval:
+        """The mean return, on episodes that no trial has played."""
+        episodes = self._times * (_FINAL_EPISODES if carefully else _CURVE_EPISODES)
+        returns = self._play(policy, min(episodes, sum(self._stages)), self._final_seed)
+        mean, reach = (
+            float(returns.mean()),
+            float(stdtrit(len(returns) - 1, 0.975)) * _standard_error(returns),
+        )
+        return Interval(mean, mean - reach, mean + reach)
+
+    def _reference(self, stage: int) -> Array:
+        if stage == len(self._teacher):
+            self._teacher.append(self._play(self._agent, self._stages[stage], self._seeds[stage]))
+        return self._teacher[stage]
+
+    def _play(self, policy: Any, episodes: int, seed: int) -> Array:
+        result = evaluate(policy, self._env, episodes, seed, self._cap)
+        self.steps += result.steps
+        self.cut_at = self._cap if result.capped else self.cut_at
+        return result.returns
+
+
+class OffPolicy:
+    """Estimates the values of formulas from a log.
+
+    A formula passes if it is behind by at most the `margin`, a share of the agent's value, and the
+    log speaks for its decisions as it does for the agent's. No estimate is trusted for a formula
+    that strays from the agent nearly as far as one that ignores the inputs.
+    """
+
+    steps = cut_at = 0
+    can_go_on, rounds = True, 3
+
+    def __init__(self, agent: LSPI, batch: Transitions, tolerance: float, seed: int) -> None:
+        own = agent.problem
+        settings: dict[str, Any] = {"gamma": own.gamma, "action_grid": own.action_grid}
+        spaces = own.observation_space, own.action_space
+        self._prepared = *prepare(batch, *spaces, seed=seed, **settings), batch
+        self._estimates: dict[LSPI, ValueEstimate] = {}
+        self._teacher = self.score(agent)
+        self._states = States.of(own.read(batch))
+        self._probe = self._states.some(_PROBES, np.random.default_rng(seed))
+        self._charge = Charge(agent._policy, self._probe)
+        usual = choices(agent._policy, self._probe)
+        self._blind = self._charge(np.arange(len(usual)), usual[::-1])
+        self.margin = tolerance * abs(self._teacher.value)
+
+    def states(self, policy: LSPI, count: int, rng: np.random.Generator) -> States:
+        """States of the log, since no others can be had."""
+        return self._states.some(count, rng)
+
+    def trial(self, formula: LSPI) -> Trial:
+        chosen = choices(formula._policy, self._probe)
+        straying = self._charge(np.arange(len(chosen)), chosen)
+        if straying > _STRAYING * self._blind:
+            return Trial(False, -math.inf)
+        own, teacher = self.score(formula), self._teacher
+        unsupported = own.supported < teacher.supported - _LESS_SUPPORTED
+        lead = (own.low if unsupported else own.value) - teacher.value
+        return Trial(lead >= -self.margin and not unsupported, lead)
+
+    def score(self, policy: LSPI, carefully: bool = True) -> ValueEstimate:
+        if policy not in self._estimates:
+            self._estimates[policy] = estimate_on(policy, *self._prepared)
+        return self._estimates[policy]
+
+
+def _standard_error(values: Array) -> float:
+    return float(values.std(ddof=1) / math.sqrt(len(values)))

@@ -1,0 +1,145 @@
+"""Training twin networks on their own multi-step targets: fitted Q-iteration.
+
+A state is worth the twins' mean value for the action that they prefer together. The best of a
+continuum of actions is largely the best of the errors, so for a `Box` half of the twins' standard
+deviation is taken off, after Fujimoto, van Hoof & Meger (2018).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_lspi.data.returns import later_errors, value_bounds
+from sparse_lspi.data.spaces import Array
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.framework.action_code import ActionCode
+from sparse_lspi.features.framework.base import Sample
+from sparse_lspi.features.learned.network import TWINS, Layers, Trainer, outputs
+
+_ROWS_A_STEP = 128
+_STEPS_A_SWEEP = 60, 250
+"""Between renewals of the targets: the least, which is for small batches, and the most."""
+_STEPS_A_PART = 3000
+_ROWS_A_PART, _NUMBERS_A_PART = 60_000, 2**25
+_STRETCH = 100
+_SLOWING = 0.7
+_DOUBT = 0.5
+_TIE = 1e-5  # Relative, in single precision.
+
+
+def learned_discount(gamma: float) -> float:
+    """Just below 1 in place of 1, at which values grow without end unless episodes terminate."""
+    return gamma if gamma < 1 else 0.999
+
+
+def train(
+    layers: Layers,
+    read: Callable[[Array], Array],
+    sample: Sample,
+    steps: int,
+    trace: float,
+    gap: float,
+) -> Layers:
+    """The networks after `steps` more steps of gradient descent. `read` gives their inputs."""
+    assert sample.whole is not None
+    whole, rng, gamma = sample.whole, sample.rng, learned_discount(sample.gamma)
+    bounds, trainer = value_bounds([whole], gamma), None
+    most = min(_ROWS_A_PART, max(1000, _NUMBERS_A_PART // sample.coordinates.width))
+    # Online, steps shrink as the budget runs out, so that the last policy is a settled one.
+    online = sample.previous is not None
+    pace = 1 - _SLOWING * len(whole) / max(sample.budget, len(whole)) * online
+    parts = -(-steps // _STEPS_A_PART)
+    for _ in range(parts):
+        batch = _stretches(whole, most, rng)
+        part = _Part.of(batch, read, sample)
+        sweeps = max(
+            2, round(steps / parts / np.clip(2 * len(batch) / _ROWS_A_STEP, *_STEPS_A_SWEEP))
+        )
+        for _ in range(sweeps):
+            values, ahead, margins = part.assess(layers if trainer is None else trainer.layers)
+            values, ahead = np.clip(values, *bounds), np.clip(ahead, *bounds) * part.live
+            if trainer is None:
+                # The spread of whole returns, since targets vary too little at the start.
+                earned = batch.rewards + gamma * (
+                    ahead + later_errors(batch, values, ahead, gamma, 1)
+                )
+                trainer = Trainer(layers, float(values.mean()), float(earned.std()) or 1.0, pace)
+            strayed = not part.ordered and margins < -_TIE * np.abs(values)
+            ahead += trace * later_errors(batch, values, ahead, gamma, trace, strayed)
+            rows = rng.integers(
+                len(batch), size=(-(-steps // parts // sweeps), TWINS, _ROWS_A_STEP)
+            )
+            trainer.train(
+                part.taken, part.codes, batch.rewards + gamma * ahead + gap * margins, rows
+            )
+    return layers if trainer is None else trainer.layers
+
+
+def _stretches(batch: Transitions, most: int, rng: np.random.Generator) -> Transitions:
+    """About `most` rows at most, in runs of successive steps."""
+    if len(batch) <= most:
+        return batch
+    runs = (
+        batch.episodes * (batch.episode_steps.max() // _STRETCH + 1)
+        + batch.episode_steps // _STRETCH
+    )
+    runs = np.unique(runs, return_inverse=True)[1]
+    return batch[(rng.random(runs.max() + 1) < most / len(batch))[runs]]
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """Some transitions as the networks see them.
+
+    `z` holds each state once: the batch's own, and then the next states that begin no row. `onward`
+    is each row's next state among them. With a row of `z` for each action, there is no `code`.
+    """
+
+    z: Array
+    legal: Array | None
+    onward: Array
+    live: Array
+    choices: Array
+    code: ActionCode | None
+    taken: Array
+    codes: Array
+
+    @classmethod
+    def of(cls, batch: Transitions, read: Callable[[Array], Array], sample: Sample) -> "_Part":
+        assert sample.actions is not None
+        code, choices = ActionCode.of(sample.actions), sample.actions.choices(batch.actions)
+        n, last = len(batch), (batch.following < 0) & ~batch.terminated
+        onward = np.where(last, n + np.cumsum(last) - 1, batch.following)
+        x = np.concatenate([batch.observations, batch.next_observations[last]])
+        x = x.reshape(-1, sample.coordinates.size)
+        z = np.concatenate([read(x[at : at + 4096]) for at in range(0, len(x), 4096)])
+        legal, live = None, ~batch.terminated
+        if (ahead := batch.next_action_masks) is not None:
+            here = np.ones_like(ahead) if batch.action_masks is None else batch.action_masks
+            legal = np.concatenate([here, ahead[last]])
+            legal[onward[live]] = ahead[live]
+            live = live & (code.ordered | ahead.any(axis=1))
+        if rows := sample.coordinates.action_rows:
+            taken = z[np.arange(n) * rows + choices]
+            return cls(z, legal, onward, live, choices, None, taken, np.ones((n, 1)))
+        return cls(z, legal, onward, live, choices, code, z[:n], code.encode(choices))
+
+    @property
+    def ordered(self) -> bool:
+        return self.code is not None and self.code.ordered
+
+    def assess(self, layers: Layers) -> tuple[Array, Array, Array]:
+        """Each row's value, its next state's, and how far its action scores below the best."""
+        twins, n = outputs(self.z, layers), len(self.onward)
+        if self.code is None:
+            twins = twins.reshape(TWINS, max(n, self.onward.max() + 1), -1)
+            mean = twins.mean(axis=0)
+            best = (mean if self.legal is None else np.where(self.legal, mean, -np.inf)).argmax(1)
+            tops, taken = twins[:, np.arange(len(best)), best], mean[np.arange(n), self.choices]
+        else:
+            mean = twins.mean(axis=0)
+            tops = self.code.value(twins, self.code.best(mean, self.legal))
+            taken = np.vecdot(mean[:n], self.codes)
+        values = (tops.mean(axis=0) - _DOUBT * self.ordered * tops.std(axis=0)).astype(float)
+        return values[:n], values[self.onward], np.minimum(taken - tops[:, :n].mean(axis=0), 0.0)

@@ -1,0 +1,117 @@
+"""Twin networks of rectified units, small enough to train in numpy.
+
+The two start from different weights and see different samples, so they disagree where the data say
+little. Every array has the twins along its first axis, and is in single precision.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from sparse_lspi.data.spaces import Array
+
+Layers: TypeAlias = Sequence[Array]
+"""Each layer's weights, of shape (twins, inputs + 1, outputs). The last row is the bias."""
+
+TWINS = 2
+_RATE = 1e-3
+_DECAY = 0.01
+_SMOOTHING = 0.01
+_ROWS_AT_ONCE = 512
+
+
+def hidden_units(z: Array, layers: Layers) -> Array:
+    """The last hidden layer, of shape (twins, rows, units), for inputs `z`.
+
+    Each layer is divided by its root mean square, which keeps values bounded far from the data.
+    """
+    for layer in layers:
+        z = z @ layer[:, :-1]
+        z += layer[:, -1:]
+        size = np.sqrt(np.vecdot(z, z) / z.shape[-1] + 1e-6)
+        np.maximum(z, 0, out=z)
+        z /= size[..., None]
+    return z
+
+
+def outputs(z: Array, layers: Layers) -> Array:
+    """The networks' outputs, of shape (twins, rows, outputs)."""
+    *hidden, head = layers
+    parts = (z[at : at + _ROWS_AT_ONCE] for at in range(0, len(z), _ROWS_AT_ONCE))
+    return np.concatenate([hidden_units(p, hidden) @ head[:, :-1] + head[:, -1:] for p in parts], 1)
+
+
+def random_layers(sizes: Sequence[int], rng: np.random.Generator) -> list[Array]:
+    """Layers from `sizes[0]` inputs to `sizes[-1]` outputs, which are all 0."""
+    layers = []
+    for inputs, units in itertools.pairwise(sizes):
+        spread = np.append(np.full(inputs, max(inputs, 1) ** -0.5), 0.3)[:, None]
+        layers.append((spread * rng.standard_normal((TWINS, inputs + 1, units))).astype(np.float32))
+    layers[-1][:] = 0
+    return layers
+
+
+class Trainer:
+    """Lowers the squared error of outputs·codes by Adam. `layers` is its running average.
+
+    Targets are fitted as their distance from `centre` in `unit`s, so that one step size suits all.
+    `pace` scales that step.
+    """
+
+    def __init__(self, layers: Layers, centre: float, unit: float, pace: float) -> None:
+        self._centre, self._unit, self._steps = centre, unit, 0
+        self._rate = _RATE * pace
+        self._state = np.zeros((5, sum(layer.size for layer in layers)), np.float32)
+        ends = np.cumsum([layer.size for layer in layers])[:-1]
+        self._weights, self._gradients, self._average = (
+            [p.reshape(layer.shape) for p, layer in zip(np.split(flat, ends), layers, strict=True)]
+            for flat in self._state[:3]
+        )
+        for own, layer in zip(self._weights, layers, strict=True):
+            own[:] = layer
+        if layers[-1].any():  # New networks begin at the centre, which may be far from 0.
+            self._weights[-1][:, -1, 0] -= centre
+        self._weights[-1] /= unit
+        self._state[2] = self._state[0]
+
+    @property
+    def layers(self) -> list[Array]:
+        layers = [layer.copy() for layer in self._average]
+        layers[-1] *= self._unit
+        layers[-1][:, -1, 0] += self._centre
+        return layers
+
+    def train(self, z: Array, codes: Array, targets: Array, samples: Array) -> None:
+        """One step for each entry of `samples`, which holds the rows for each twin."""
+        from sparse_lspi.features.learned.kernels import adam_step  # Loads numba.
+
+        scaled = ((targets - self._centre) / self._unit).astype(np.float32)
+        codes = codes.astype(np.float32)
+        for rows in samples:
+            find_gradients(self._weights, self._gradients, z[rows], codes[rows], scaled[rows])
+            self._steps += 1
+            settings = self._rate, _DECAY, _SMOOTHING, 1 / (1 - 0.999**self._steps)
+            adam_step(*self._state, *map(np.float32, settings))
+
+
+def find_gradients(layers: Layers, into: Layers, z: Array, codes: Array, targets: Array) -> None:
+    """Of half the mean of (outputs·codes − targets)², for each twin on its own rows."""
+    from sparse_lspi.features.learned.kernels import activate, deactivate
+
+    *hidden, head = layers
+    seen, normalised = [z], []
+    for layer in hidden:
+        sums = seen[-1] @ layer[:, :-1]
+        units, scales = activate(sums, layer)
+        seen.append(units)
+        normalised.append((sums, scales))
+    errors = np.vecdot(seen[-1] @ head[:, :-1] + head[:, -1:], codes) - targets
+    pull = codes * (errors / targets.shape[1])[..., None]
+    pull.sum(axis=1, out=into[-1][:, -1])
+    for at in reversed(range(len(layers))):
+        np.matmul(seen[at].mT, pull, out=into[at][:, :-1])
+        if at:
+            pull = pull @ layers[at][:, :-1].mT
+            deactivate(pull, *normalised[at - 1], into[at - 1])
