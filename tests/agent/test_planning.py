@@ -5,7 +5,7 @@ import pytest
 from gymnasium.spaces import Discrete
 
 from sparse_lspi import LSPI, Transitions, evaluate
-from sparse_lspi.agent.online.optimism import hopeful
+from sparse_lspi.agent.online.optimism import optimistic_values
 from sparse_lspi.agent.planning import planned
 from sparse_lspi.bellman.projection import Projection
 
@@ -51,7 +51,7 @@ def test_the_plan_is_optimal_under_masks_that_vary_within_a_state(states):
 
 def test_optimism_leads_to_a_far_untried_action_and_leaves_the_projection_alone():
     projection = projected(corridor(300)[:-1], 300, 3)
-    q = hopeful(projection, planned(projection, None, 1.0), 1.0)
+    q = optimistic_values(projection, planned(projection, None, 1.0), 1.0)
     assert (q.weights.reshape(3, -1).argmax(axis=0) == 2).all()
     assert all((segment.follow == -1).all() for segment in projection.segments)
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from sparse_lspi import LSPI, collect
-from sparse_lspi.bellman.next_states import shared_tables
+from sparse_lspi.bellman.next_states import shared_designs
 from sparse_lspi.features import RBF
 
 
@@ -15,11 +15,11 @@ def test_next_states_have_their_own_features_without_a_second_copy(lanes):
     batch = batch.with_arrays(next_observations=changed)
     layout = LSPI("CartPole-v1", RBF(10), seed=0).problem.place_features([batch])
     weights, some = np.random.default_rng(0).normal(size=22), np.array([0, 7, len(batch) - 1])
-    tables = shared_tables(layout, batch)
-    for table, x in zip(tables, (batch.observations, changed), strict=True):
-        plain = layout.table(x)
-        np.testing.assert_allclose(table.q_values(weights), plain.q_values(weights))
-        np.testing.assert_allclose(table.rows(some, batch.actions[some]), plain.matrix[some])
-        np.testing.assert_allclose(*(one.at(batch.actions, weights) for one in (table, plain)))
-        np.testing.assert_allclose(table.every(3).matrix, plain.matrix[::3])
-    assert len(tables[1].matrix) < 1.1 * len(batch)
+    designs = shared_designs(layout, batch)
+    for design, x in zip(designs, (batch.observations, changed), strict=True):
+        plain = layout.design(x)
+        np.testing.assert_allclose(design.q_values(weights), plain.q_values(weights))
+        np.testing.assert_allclose(design.rows(some, batch.actions[some]), plain.matrix[some])
+        np.testing.assert_allclose(*(one.at(batch.actions, weights) for one in (design, plain)))
+        np.testing.assert_allclose(design.every(3).matrix, plain.matrix[::3])
+    assert len(designs[1].matrix) < 1.1 * len(batch)

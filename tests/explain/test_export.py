@@ -71,7 +71,7 @@ def questions(agent, count):
 
 def test_a_file_acts_as_its_agent_where_only_numpy_can_be_imported(bandit, tmp_path):
     agents = {name: bandit(*case[:2], reward, **case[2]) for name, case in CASES.items()}
-    assert agents["support"]._chosen.q.support and agents["range"]._chosen.q.support
+    assert agents["support"].iterate.q.support and agents["range"].iterate.q.support
     for name in SIMPLIFIED:
         agents[f"short-{name}"] = simplify(agents[name], terms=6, seed=0).agent
     asked = {name: list(questions(agent, 1000)) for name, agent in agents.items()}

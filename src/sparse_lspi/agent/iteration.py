@@ -73,17 +73,17 @@ class PolicyIteration:
     ) -> None:
         self.layout, self.iterate, self.history = layout, previous, history
         self._actions, self._evaluator = problem.actions, problem.evaluator
-        self.is_table = all(is_one_hot(layout, batch) for batch in batches)
+        self.is_tabular = all(is_one_hot(layout, batch) for batch in batches)
         bootstraps = problem.gamma > 0 and not all(batch.terminated.all() for batch in batches)
-        self.choices = choose_iteration(problem.iteration, layout, self.is_table, bootstraps)
+        self.choices = choose_iteration(problem.iteration, layout, self.is_tabular, bootstraps)
         self._settings = settings = self.choices.iteration
         self._gap, self._damping = settings.gap or 0.0, settings.damping or 0.0
-        self._plans = self.is_table and settings.clip
+        self._plans = self.is_tabular and settings.clip
         self._gamma = min(problem.gamma, MOST_GAMMA) if self._plans else problem.gamma
         if self.choices.basis == "learned":
             self._gamma = learned_discount(problem.gamma)
         n = sum(map(len, batches))
-        self.projection = Projection(layout, batches[-1], n, settings.ridge, self.is_table)
+        self.projection = Projection(layout, batches[-1], n, settings.ridge, self.is_tabular)
         for batch in batches:
             self.append(batch)
         self._shares: Callable[[], Vector] = PenaltyShares(self.projection)
@@ -142,7 +142,7 @@ class PolicyIteration:
         low, high, segments = -np.inf, np.inf, self.projection.segments
         if self._settings.clip:
             low, high = value_bounds((s.batch for s in segments), self._gamma)
-            if previous is not None and previous.layout is self.layout and self.is_table:
+            if previous is not None and previous.layout is self.layout and self.is_tabular:
                 low = max(low, min(high, previous.weights[self._seen()].min()))
         targets = Targets(previous, self._gamma, damping, self._gap, (low, high))
         return targets.multistep(segments) if self._settings.multistep else targets
@@ -198,7 +198,7 @@ class PolicyIteration:
     def _distrust_unseen(self, weights: Vector) -> tuple[Vector, Array | None]:
         """Rank what has no data below everything that has: a weight of 0 may look like the best."""
         seen = self._seen()
-        if self.is_table:
+        if self.is_tabular:
             known = weights[seen]
             margin = 1e-3 * (np.abs(known).max() or 1.0)
             return np.where(seen, weights, known.min() - margin), None

@@ -67,7 +67,7 @@ class LSPI:
 
     _env: AnyEnv | None
     _greedy: GreedyPolicy | None
-    _statistics: dict[str, Any] | None
+    env_statistics: dict[str, Any] | None
 
     def __init__(
         self,
@@ -133,7 +133,7 @@ class LSPI:
     def save(self, path: PathLike) -> None:
         """Write what the agent needs to act, with its settings and records, atomically."""
         states = kept_states(self.problem, self._progress)
-        self._write(path, replace(self._progress.for_acting(), chosen=self._chosen, states=states))
+        self._write(path, replace(self._progress.for_acting(), chosen=self.iterate, states=states))
 
     def save_checkpoint(self, path: PathLike) -> None:
         """As `save`, with the transitions too, so that `learn` can go on after `load`."""
@@ -148,7 +148,7 @@ class LSPI:
         finally:  # Ctrl-C keeps the latest iterate, if there is one.
             if progress.chosen is not None:
                 self._progress = progress
-                self._statistics = None if self._env is None else statistics_of(self._env)
+                self.env_statistics = None if self._env is None else statistics_of(self._env)
         self._warn_of_flat_rewards()
         return self
 
@@ -166,7 +166,7 @@ class LSPI:
         self.adopt(self.env)
         with closing(Learner(self.problem, self.env, self._progress, steps).rounds()) as rounds:
             for record in rounds:
-                self._statistics = statistics_of(self.env)
+                self.env_statistics = statistics_of(self.env)
                 if callback is not None and callback(self, record) in (False,):
                     self._progress.stop_reason = "callback"
                     break
@@ -188,7 +188,7 @@ class LSPI:
         """
         if mask is None:
             mask = self.problem.coordinates.mask_in(observation)
-        return self._policy.act(observation, mask)
+        return self.greedy_policy.act(observation, mask)
 
     def act_many(self, observations: Any, masks: Any = None) -> Array:
         """`act` for a list or an array of observations, a data frame, or a dict of columns."""
@@ -199,14 +199,14 @@ class LSPI:
         legal = None if masks is None else actions.require_legal(actions.masks(masks))
         if not len(x):
             return actions.actions(actions.draw_many(self.problem.rng(), 0))
-        return self._policy.act_many(x, legal)
+        return self.greedy_policy.act_many(x, legal)
 
     def q_values(self, observation: Any, mask: Any = None, actions: Any = None) -> Array:
         """The estimated discounted return of each action, or of each of the `actions` given.
 
         Give `mask` where some are illegal. By default a `Box` has three points a dimension.
         """
-        coordinates, own, q = self.problem.coordinates, self.actions, self._chosen.q
+        coordinates, own, q = self.problem.coordinates, self.actions, self.iterate.q
         mask = coordinates.mask_in(observation) if mask is None else mask
         legal = None if mask is None else own.require_legal(own.mask(mask))[None]
         x = coordinates.flatten(observation)[None]
@@ -234,7 +234,7 @@ class LSPI:
 
     def selected_features(self) -> list[SelectedFeature]:
         """The nonzero weights by readable name, the most important first."""
-        return selected_features(self._chosen, self.actions)
+        return selected_features(self.iterate, self.actions)
 
     def input_importance(self) -> dict[str, float]:
         """Each input's share in the agent's decisions, largest first. The shares add up to 1.
@@ -244,14 +244,14 @@ class LSPI:
         >>> sorted(list(agent.input_importance())[:2])  # The pole's angle, and how fast it turns.
         ['x[2]', 'x[3]']
         """
-        return input_importance(self._policy, self.typical_states())
+        return input_importance(self.greedy_policy, self.typical_states())
 
     def typical_states(self) -> States:
         """A sample of the states that the agent was trained in. A log's are blurred."""
         if (states := kept_states(self.problem, self._progress)) is None:
             own = is_simulator(self.env_source) and not find_missing(self.env_kwargs)
             env = open_env(self.env_source, **self.env_kwargs) if own and self.env_source else None
-            states = self._progress.states = stand_in_states(self._policy, env)
+            states = self._progress.states = stand_in_states(self.greedy_policy, env)
         return states
 
     def acting_by(self, iterate: Iterate, states: States | None) -> Self:
@@ -267,7 +267,7 @@ class LSPI:
         if not batches:
             raise ValueError("this agent holds no transitions; pass a batch, or load a checkpoint")
         return PolicyIteration(
-            self.problem, self._chosen.q.layout, batches, [], self._chosen
+            self.problem, self.iterate.q.layout, batches, [], self.iterate
         ).system()
 
     def require_spaces(self, observation_space: Space, action_space: Space) -> None:
@@ -280,8 +280,8 @@ class LSPI:
         A `NormalizeObservation` wrapper is given the statistics that the agent was trained with.
         """
         self.require_spaces(*spaces_of(env))
-        if self._statistics is not None:
-            restore_statistics(env, self._statistics)
+        if self.env_statistics is not None:
+            restore_statistics(env, self.env_statistics)
 
     @property
     def env(self) -> AnyEnv:
@@ -314,7 +314,7 @@ class LSPI:
     @property
     def weights(self) -> Array:
         """The weights of the scores: one row per action, or one row that all actions share."""
-        return self._chosen.q.weights.reshape(self._chosen.q.layout.blocks, -1)
+        return self.iterate.q.weights.reshape(self.iterate.q.layout.blocks, -1)
 
     @property
     def fitted(self) -> bool:
@@ -351,25 +351,32 @@ class LSPI:
         return batch.with_arrays(truncated=cut) if self.rounds else batch
 
     @property
-    def _chosen(self) -> Iterate:
+    def has_env(self) -> bool:
+        """Whether the agent holds an environment, or the name of one."""
+        return self._env is not None or self.env_source is not None
+
+    @property
+    def iterate(self) -> Iterate:
+        """The Q-function that the agent acts by, with the evaluator's variables behind it."""
         if self._progress.chosen is None:
             raise ValueError("this agent has no policy yet; call learn or fit first")
         return self._progress.chosen
 
     @property
-    def _policy(self) -> GreedyPolicy:
-        if self._greedy is None or self._greedy.q is not self._chosen.q:
-            self._greedy = GreedyPolicy(self._chosen.q, self.problem.coordinates, self.actions)
+    def greedy_policy(self) -> GreedyPolicy:
+        """The policy of `iterate`. Unlike `act`, it does not look for a mask in an observation."""
+        if self._greedy is None or self._greedy.q is not self.iterate.q:
+            self._greedy = GreedyPolicy(self.iterate.q, self.problem.coordinates, self.actions)
         return self._greedy
 
     def _restore(self, stored: Stored, env: AnyEnv | None) -> Self:
         self.problem, self._progress = stored.problem, stored.progress
         self.env_source, self.env_kwargs = stored.env_source, stored.env_kwargs
-        self._env, self._greedy, self._statistics = env, None, stored.env_statistics
+        self._env, self._greedy, self.env_statistics = env, None, stored.env_statistics
         return self
 
     def _write(self, path: PathLike, progress: Progress) -> None:
-        about_env = self.env_source, self.env_kwargs, self._statistics
+        about_env = self.env_source, self.env_kwargs, self.env_statistics
         write_agent(path, Stored(self.problem, progress, *about_env))
 
     def _usable_kwargs(self) -> dict[str, Any]:

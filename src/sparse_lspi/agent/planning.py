@@ -45,7 +45,7 @@ class TableModel:
     def of(cls, segments: Sequence[Segment], size: int) -> "TableModel":
         numbers, taken, following, offers = np.arange(float(size)), [], [], list[Array]()
         for segment in segments:
-            (here, there), legal = segment.tables(), segment.batch.next_action_masks
+            (here, there), legal = segment.designs(), segment.batch.next_action_masks
             offered = there.q_values(numbers, legal)
             offered, state = _distinct(offered if legal is None else np.where(legal, offered, size))
             taken.append(predict(here, segment.actions, numbers))

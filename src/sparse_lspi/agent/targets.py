@@ -18,7 +18,7 @@ from sparse_lspi.bellman.segment import NOWHERE, Segment, has_action
 from sparse_lspi.data.returns import later_errors
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layouts.layout import Table
+from sparse_lspi.features.layouts.layout import Design
 from sparse_lspi.solvers.operators import Vector
 
 _TIE = 1e-10  # Relative. Without it, rounding makes tied actions swap for ever.
@@ -48,7 +48,7 @@ class Targets:
             return self
         parts = []
         for segment in segments:
-            here, there = segment.tables()
+            here, there = segment.designs()
             _, next_value, live = self._next(segment, there)
             value, margin = self._here(segment, here)
             value, next_value = np.clip([value, next_value], *self.bounds)
@@ -61,7 +61,7 @@ class Targets:
         ends = np.cumsum([len(segment) for segment in segments])[:-1]
         return replace(self, later=dict(zip(segments, np.split(later, ends), strict=True)))
 
-    def __call__(self, segment: Segment, here: Table, there: Table) -> tuple[Array, Vector]:
+    def __call__(self, segment: Segment, here: Design, there: Design) -> tuple[Array, Vector]:
         follow, value, live = self._next(segment, there)
         targets = segment.batch.rewards
         if self.previous is not None:
@@ -76,7 +76,7 @@ class Targets:
         follow[~live] = NOWHERE
         return follow, targets
 
-    def _next(self, segment: Segment, there: Table) -> tuple[Array, Vector, Array]:
+    def _next(self, segment: Segment, there: Design) -> tuple[Array, Vector, Array]:
         """Each next state's greedy action and value, and whether the episode goes on there."""
         batch, q = segment.batch, self._q(segment)
         legal = batch.next_action_masks
@@ -90,7 +90,7 @@ class Targets:
             follow = np.where(tied & has_action(segment.follow), segment.follow, follow)
         return follow, value, live
 
-    def _here(self, segment: Segment, here: Table) -> tuple[Vector, Vector]:
+    def _here(self, segment: Segment, here: Design) -> tuple[Vector, Vector]:
         """Each state's value, and how far the action taken scores below it."""
         legal, q = segment.batch.action_masks, self._q(segment)
         if legal is not None and q.code is None:  # An action that was taken counts as legal.
@@ -104,8 +104,8 @@ class Targets:
         layout = segment.layout
         return self.previous or QFunction(layout, np.zeros(layout.blocks * layout.features.size))
 
-    def _scores(self, segment: Segment, table: Table, x: Array, legal: Array | None) -> Array:
+    def _scores(self, segment: Segment, design: Design, x: Array, legal: Array | None) -> Array:
         q = self._q(segment)
         if q.layout is segment.layout:
-            return table.q_values(q.weights, legal)
+            return design.q_values(q.weights, legal)
         return q.scores(x.reshape(len(x), -1), legal)

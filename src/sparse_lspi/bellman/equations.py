@@ -33,7 +33,7 @@ class Samples:
 
     def sides(self) -> Iterator[tuple[Side, Side, Vector]]:
         for segment, follow, targets in self.parts:
-            here, there = segment.tables()
+            here, there = segment.designs()
             yield Side(segment, here, segment.actions), Side(segment, there, follow), targets
 
     def td_errors(self, weights: Vector) -> Vector:
@@ -51,7 +51,7 @@ class Samples:
         for segment, follow, targets in self.parts:
             root = np.sqrt(segment.weighted(np.ones(len(segment))))
             columns = (column[::stride] for column in (segment.actions, follow, targets, root))
-            probes.append((*segment.tables(stride), *columns))
+            probes.append((*segment.designs(stride), *columns))
         return probes
 
 

@@ -85,5 +85,5 @@ def squared_totals(side: Side) -> Vector:
     everything = np.arange(len(side.actions))
     by_block = np.zeros((side.segment.layout.blocks, len(everything)))
     by_block[side.blocks(everything), everything] = side.weights(everything)
-    rows = side.table.rows(slice(None), side.actions)
+    rows = side.design.rows(slice(None), side.actions)
     return np.asarray(np.einsum("ai,ij,ij->aj", by_block, rows, rows)).ravel()

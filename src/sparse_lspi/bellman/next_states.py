@@ -7,18 +7,18 @@ import numpy as np
 
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layouts.layout import Layout, Table
+from sparse_lspi.features.layouts.layout import Design, Layout
 from sparse_lspi.solvers.operators import Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
 class Reordered:
-    """A table with one row of features a state, whose row i is row `index[i]` of `whole`.
+    """A design with one row of features a state, whose row i is row `index[i]` of `whole`.
 
     No row of `whole` is used twice.
     """
 
-    whole: Table
+    whole: Design
     index: Array
 
     @property
@@ -36,16 +36,16 @@ class Reordered:
         placed[self.index] = actions
         return self.whole.at(placed, weights)[self.index]
 
-    def every(self, stride: int) -> "Table | Reordered":
+    def every(self, stride: int) -> "Design | Reordered":
         if stride == 1:
             return self
         return replace(self.whole, matrix=self.matrix[self.index[::stride]])
 
 
-def shared_tables(layout: Layout, batch: Transitions) -> tuple[Table, Table]:
+def shared_designs(layout: Layout, batch: Transitions) -> tuple[Design, Design]:
     """The features of the states and of the next states, with each computed and held once."""
     x, following, n = batch.observations, batch.following, len(batch)
     own = (following < 0) | (x[following] != batch.next_observations).reshape(n, -1).any(axis=1)
-    whole = layout.table(np.concatenate([x, batch.next_observations[own]]))
+    whole = layout.design(np.concatenate([x, batch.next_observations[own]]))
     index = np.where(own, n + own.cumsum() - 1, following)
-    return replace(whole, matrix=whole.matrix[:n]), cast(Table, Reordered(whole, index))
+    return replace(whole, matrix=whole.matrix[:n]), cast(Design, Reordered(whole, index))

@@ -46,7 +46,7 @@ def _overlap(projection: Projection) -> tuple[Vector, float]:
         return np.zeros(projection.layout.features.size), 1.0
     segments, count = projection.segments, projection.count
     stride = max(1, count // _ROWS) | 1
-    parts = [s.tables(stride)[0].rows(slice(None), s.actions[::stride]) for s in segments]
+    parts = [s.designs(stride)[0].rows(slice(None), s.actions[::stride]) for s in segments]
     n, size = sum(part.shape[0] for part in parts), parts[0].shape[1]
     active = np.concatenate([(part != 0).sum(axis=1) for part in parts])
     mean = max(float(active.mean()), 1.0)

@@ -21,11 +21,11 @@ from sparse_lspi.bellman.whiteners import whitener
 from sparse_lspi.bellman.wide import WideEquations, wide_whitener
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
-from sparse_lspi.features.layouts.layout import Coded, Layout, SharedWeights, Table
+from sparse_lspi.features.layouts.layout import Coded, Design, Layout, SharedWeights
 from sparse_lspi.limits import require_memory
 from sparse_lspi.solvers.operators import Matrix, Vector
 
-Rule: TypeAlias = Callable[[Segment, Table, Table], tuple[Array, Vector]]
+Rule: TypeAlias = Callable[[Segment, Design, Design], tuple[Array, Vector]]
 """Gives a segment's next actions and targets, from the features of its states and next states."""
 
 SEGMENT_BYTES = 2**28
@@ -62,13 +62,13 @@ class Projection:
         self.size = layout.blocks * layout.features.size
         self.segments: list[Segment] = []
         head = example[:: max(1, len(example) // 16)]
-        table = layout.table(head.observations)
+        design = layout.design(head.observations)
         parts = (len(layout.features.code.levels),) if isinstance(layout, Coded) else ()
-        rows = table.rows(slice(None), np.zeros((len(head), *parts), dtype=int))
+        rows = design.rows(slice(None), np.zeros((len(head), *parts), dtype=int))
         self.sparse, self.one_hot = one_hot or bool(sparse.issparse(rows)), one_hot
-        self._row_bytes = max(_bytes(table.matrix), _bytes(rows)) / len(head)
+        self._row_bytes = max(_bytes(design.matrix), _bytes(rows)) / len(head)
         self._step = max(1, int(SEGMENT_BYTES / self._row_bytes))
-        computed = not self.sparse and not np.may_share_memory(table.matrix, head.observations)
+        computed = not self.sparse and not np.may_share_memory(design.matrix, head.observations)
         self._shared = computed and not isinstance(layout, SharedWeights)
         self._room = CACHE_BYTES // 3 if self._shared else CACHE_BYTES
         if computed:  # Features come faster in pieces that reuse memory.
@@ -93,18 +93,19 @@ class Projection:
             rows = slice(start, start + self._step)
             part = None if weights is None else weights[rows]
             segment = Segment(batch[rows], actions[rows], self.layout, part, self._shared)
-            tables = segment.tables()
-            for table, given in zip(
-                tables, (batch.observations, batch.next_observations), strict=True
+            designs = segment.designs()
+            for design, given in zip(
+                designs, (batch.observations, batch.next_observations), strict=True
             ):
-                values: Any = table.matrix.data if sparse.issparse(table.matrix) else table.matrix
+                matrix: Any = design.matrix
+                values = matrix.data if sparse.issparse(matrix) else matrix
                 if not np.may_share_memory(values, given):  # A batch is checked when it is made.
                     require_finite(values, "the matrix of features")
-            held = [*(s.kept for s in self.segments if s.kept), tables]
+            held = [*(s.kept for s in self.segments if s.kept), designs]
             if (2 - self._shared) * sum(_bytes(there.matrix) for _, there in held) <= self._room:
-                segment.kept = tables
+                segment.kept = designs
             self.segments.append(segment)
-            self._add(segment, tables[0], 1.0)
+            self._add(segment, designs[0], 1.0)
 
     def drop_oldest(self, count: int) -> None:
         """Forget the first `count` transitions, which must end where an appended batch ended."""
@@ -116,16 +117,16 @@ class Projection:
             return
         while count > 0:
             segment = self.segments.pop(0)
-            tables = segment.tables()
-            self._record(segment, *tables, np.full_like(segment.actions, NOWHERE))
-            self._add(segment, tables[0], -1.0)
+            designs = segment.designs()
+            self._record(segment, *designs, np.full_like(segment.actions, NOWHERE))
+            self._add(segment, designs[0], -1.0)
             count -= len(segment)
 
     def follow(self, rule: Rule) -> int:
         """Move the sums to the policy that `rule` describes, and count the next actions changed."""
         self._shift, changed = np.zeros(self.size), 0
         for segment in self.segments:
-            here, there = segment.tables()
+            here, there = segment.designs()
             follow, segment.targets = rule(segment, here, there)
             changed += int(np.count_nonzero(differ(follow, segment.follow)))
             self._record(segment, here, there, follow)
@@ -156,7 +157,7 @@ class Projection:
         )
         return None if wide else partial(BlockSums, blocks, size)
 
-    def _add(self, segment: Segment, here: Table, sign: float) -> None:
+    def _add(self, segment: Segment, here: Design, sign: float) -> None:
         before, side = self._squares.copy(), Side(segment, here, segment.actions).expanded()
         self._totals += sign * side.total(np.ones(len(segment)))
         self._b += sign * side.total(segment.batch.rewards)
@@ -170,7 +171,7 @@ class Projection:
                 self._sums.clear(gone)
                 self._totals[gone] = self._squares[gone] = self._b[gone] = 0.0
         if self.sparse and sign > 0:
-            rows = sparse.csr_array(side.table.rows(slice(None), segment.actions))
+            rows = sparse.csr_array(side.design.rows(slice(None), segment.actions))
             np.maximum.at(self._peaks, rows.indices, np.abs(rows.data))
         self._reset_caches()
 
@@ -199,7 +200,7 @@ class Projection:
 
         self._white = cache(factorise)
 
-    def _record(self, segment: Segment, here: Table, there: Table, follow: Array) -> None:
+    def _record(self, segment: Segment, here: Design, there: Design, follow: Array) -> None:
         if self._sums is not None:
             old, new = Side(segment, there, segment.follow), Side(segment, there, follow)
             self._sums.move(Side(segment, here, segment.actions), old, new)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparse_lspi.bellman.next_states import shared_tables
+from sparse_lspi.bellman.next_states import shared_designs
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layouts.layout import Layout, Table
+from sparse_lspi.features.layouts.layout import Design, Layout
 from sparse_lspi.solvers.operators import Vector
 
 NOWHERE = -1
@@ -30,7 +30,7 @@ class Segment:
     """Sample weights with mean 1; None for equal ones."""
     shared: bool = False
     """Whether a next state takes its features from the row that follows."""
-    kept: tuple[Table, Table] | None = None
+    kept: tuple[Design, Design] | None = None
     follow: Array = field(init=False)
     targets: Vector = field(init=False)
 
@@ -41,15 +41,15 @@ class Segment:
     def __len__(self) -> int:
         return len(self.actions)
 
-    def tables(self, stride: int = 1) -> tuple[Table, Table]:
+    def designs(self, stride: int = 1) -> tuple[Design, Design]:
         """The features of every `stride`-th observation and next observation."""
         if self.kept is not None:
             return self.kept[0].every(stride), self.kept[1].every(stride)
         if self.shared and stride == 1:
-            return shared_tables(self.layout, self.batch)
+            return shared_designs(self.layout, self.batch)
         return (
-            self.layout.table(self.batch.observations[::stride]),
-            self.layout.table(self.batch.next_observations[::stride]),
+            self.layout.design(self.batch.observations[::stride]),
+            self.layout.design(self.batch.next_observations[::stride]),
         )
 
     def weighted(self, values: Vector) -> Vector:
@@ -76,6 +76,6 @@ def differ(first: Array, second: Array) -> Array:
     return np.asarray(first != second if first.ndim == 1 else (first != second).any(axis=1))
 
 
-def predict(table: Table, actions: Array, weights: Vector) -> Vector:
+def predict(design: Design, actions: Array, weights: Vector) -> Vector:
     """Q(s, a) for one action a row, and 0 where it is `NOWHERE`."""
-    return np.where(has_action(actions), table.at(np.maximum(actions, 0), weights), 0.0)
+    return np.where(has_action(actions), design.at(np.maximum(actions, 0), weights), 0.0)

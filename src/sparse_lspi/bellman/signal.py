@@ -39,7 +39,7 @@ def is_noise(projection: Projection, active: float) -> bool:
 def _unrelated(projection: Projection, errors: Vector, active: float) -> bool:
     moments, n = projection.moments, len(errors)
     sums = sum(
-        Side(segment, segment.tables()[0], segment.actions).total(part)
+        Side(segment, segment.designs()[0], segment.actions).total(part)
         for segment, part in by_segment(errors, projection.segments).items()
     )
     by_action = np.reshape(sums, moments.totals.shape) / n, moments.totals, moments.squares

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sparse_lspi.bellman.segment import NOWHERE, Segment, differ, has_action
 from sparse_lspi.data.spaces import Array
-from sparse_lspi.features.layouts.layout import StateTable, Table
+from sparse_lspi.features.layouts.layout import Design, StateDesign
 from sparse_lspi.solvers.operators import Matrix, Vector
 
 # With few actions, rows that move between the same two actions share one product. With more, such
@@ -22,17 +22,17 @@ class Side:
     """One factor of an outer product: the features of a segment's states at the given actions."""
 
     segment: Segment
-    table: Table
+    design: Design
     actions: Array
 
     def expanded(self) -> "Side":
         """The same side with the features of its actions computed once, for several uses."""
-        if isinstance(self.table, StateTable):
+        if isinstance(self.design, StateDesign):
             return self
-        return replace(self, table=StateTable(self.table.rows(slice(None), self.actions)))
+        return replace(self, design=StateDesign(self.design.rows(slice(None), self.actions)))
 
     def rows(self, index: Array) -> Matrix:
-        return self.table.rows(index, self.actions[index])
+        return self.design.rows(index, self.actions[index])
 
     def blocks(self, index: Array) -> Array:
         return self.segment.blocks_of(self.actions[index])
@@ -52,7 +52,7 @@ class Side:
         actions = np.maximum(self.actions, 0)
         by_block = np.zeros((self.segment.layout.blocks, len(values)))
         by_block[self.segment.blocks_of(actions), np.arange(len(values))] = values
-        return np.asarray(by_block @ self.table.rows(slice(None), actions)).ravel()
+        return np.asarray(by_block @ self.design.rows(slice(None), actions)).ravel()
 
     def weights(self, index: Array) -> Vector:
         return self.segment.weighted(np.ones(len(self.actions)))[index]
@@ -74,7 +74,9 @@ class BlockSums:
     def move(self, left: Side, old: Side, new: Side) -> None:
         """Replace φ·φ′(old action) by φ·φ′(new action) wherever the two differ."""
         changed = np.flatnonzero(differ(old.actions, new.actions))
-        if 1 < len(self.squares) <= _MOST_BLOCKS_TO_PAIR and not sparse.issparse(left.table.matrix):
+        if 1 < len(self.squares) <= _MOST_BLOCKS_TO_PAIR and not sparse.issparse(
+            left.design.matrix
+        ):
             before, after = old.actions[changed], new.actions[changed]
             pairs = left.blocks(changed), np.minimum(before, after), np.maximum(before, after)
             for (block, low, high), index in _groups(changed, *pairs):

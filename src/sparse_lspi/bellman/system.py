@@ -187,7 +187,7 @@ class _Given(FeatureMap):
         return self.matrices[which][first : first + step * len(x) : step]
 
 
-def _always_bootstrap(segment: Segment, *tables: object) -> tuple[Array, Vector]:
+def _always_bootstrap(segment: Segment, *designs: object) -> tuple[Array, Vector]:
     return segment.actions, segment.batch.rewards
 
 

@@ -75,11 +75,11 @@ def open_dead_ends(masks: Array) -> Array:
 
     An environment that plays on from such a state needs some action, and decides what follows.
     """
-    some = masks.any(axis=-1, keepdims=True)
+    some = np.asarray(masks.any(axis=-1))
     if some.all():
         return masks
     opened = masks.copy()
-    opened[~some[..., 0]] = True
+    opened[~some] = True
     return opened
 
 

@@ -59,7 +59,7 @@ def export(agent: LSPI, path: PathLike, *, overwrite: bool = False) -> None:
         )
     with replacing(path) as file:
         file.write(text.encode())
-    if agent._statistics:
+    if agent.env_statistics:
         warnings.warn(
             "like the agent, the file expects observations that NormalizeObservation has scaled; "
             "its NORMALISATION holds the mean and variance",
@@ -97,7 +97,7 @@ def _source(agent: LSPI) -> str:
         mask_columns=coordinates.mask_columns,
         read_mask=actions.portable_mask,
         parts=tuple(map(slice, starts, starts[1:])),
-        choose=agent._chosen.q.portable,
+        choose=agent.iterate.q.portable,
         action=actions.portable,
     )
     module = Module("act", "_policy", "INPUTS", "FORMULA", "NORMALISATION")
@@ -106,6 +106,6 @@ def _source(agent: LSPI) -> str:
         policy=module.expression(policy),
         inputs=module.expression(list(coordinates.inputs)),
         formula=module.expression(formula_text(agent)),
-        statistics=module.expression(agent._statistics or None),
+        statistics=module.expression(agent.env_statistics or None),
         source=module.source(),
     )

@@ -79,7 +79,7 @@ def _rounded(weights: Array, values: Array) -> Array:
 
 def formula_text(agent: LSPI) -> str | None:
     """The whole policy of an agent that `simplify` made, or None for any other agent."""
-    iterate, actions = agent._chosen, agent.actions
+    iterate, actions = agent.iterate, agent.actions
     if not isinstance(terms := basis_of(iterate.q.layout), Terms) or agent.history:
         return None
     sums: _Sums = {}

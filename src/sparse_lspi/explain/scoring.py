@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from sparse_lspi.agent.evaluation import evaluate
-from sparse_lspi.agent.inspection.importance import Charge, choices
+from sparse_lspi.agent.inspection.importance import Charge, choices_in
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.data.environments import AnyEnv
@@ -21,7 +21,7 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.offline.interval import Interval
 from sparse_lspi.offline.value import ValueEstimate, estimate_on, prepare
 
-_STAGES = (4, 6, 14, 26, 50)  # The episodes of a trial. It stops once its outcome is clear.
+_STAGES = (4, 6, 14, 26, 50)  # The episodes of an assessment. It stops once its outcome is clear.
 _FINAL_EPISODES, _CURVE_EPISODES = 50, 10
 _USUAL_LENGTH, _MOST_TIMES = 100, 20
 _EPISODE_CAP = 1000
@@ -32,7 +32,7 @@ _LESS_SUPPORTED = 0.02
 
 
 @dataclass(frozen=True, order=True)
-class Trial:
+class Assessment:
     """Whether a formula is good enough, and a cautious guess at its lead over the agent."""
 
     passed: bool
@@ -82,7 +82,7 @@ class Play:
         assert batch is not None
         return States.of(batch).some(count, rng)
 
-    def trial(self, formula: LSPI) -> Trial:
+    def assess(self, formula: LSPI) -> Assessment:
         leads = np.empty(0)
         for stage, episodes in enumerate(self._stages):
             returns = self._play(formula, episodes, self._seeds[stage])
@@ -90,10 +90,10 @@ class Play:
             spare, error = leads.mean() + self.margin, _standard_error(leads)
             if spare < -error or (stage >= 3 and spare >= _SURE * error):
                 break
-        return Trial(bool(spare >= 0), float(leads.mean() - error))
+        return Assessment(bool(spare >= 0), float(leads.mean() - error))
 
     def score(self, policy: LSPI, carefully: bool) -> Interval:
-        """The mean return, on episodes that no trial has played."""
+        """The mean return, on episodes that no assessment has played."""
         episodes = self._times * (_FINAL_EPISODES if carefully else _CURVE_EPISODES)
         returns = self._play(policy, min(episodes, sum(self._stages)), self._final_seed)
         mean, reach = (
@@ -134,8 +134,8 @@ class OffPolicy:
         self._teacher = self.score(agent)
         self._states = States.of(own.read(batch))
         self._probe = self._states.some(_PROBES, np.random.default_rng(seed))
-        self._charge = Charge(agent._policy, self._probe)
-        usual = choices(agent._policy, self._probe)
+        self._charge = Charge(agent.greedy_policy, self._probe)
+        usual = choices_in(agent.greedy_policy, self._probe)
         self._blind = self._charge(np.arange(len(usual)), usual[::-1])
         self.margin = tolerance * abs(self._teacher.value)
 
@@ -143,15 +143,15 @@ class OffPolicy:
         """States of the log, since no others can be had."""
         return self._states.some(count, rng)
 
-    def trial(self, formula: LSPI) -> Trial:
-        chosen = choices(formula._policy, self._probe)
+    def assess(self, formula: LSPI) -> Assessment:
+        chosen = choices_in(formula.greedy_policy, self._probe)
         straying = self._charge(np.arange(len(chosen)), chosen)
         if straying > _STRAYING * self._blind:
-            return Trial(False, -math.inf)
+            return Assessment(False, -math.inf)
         own, teacher = self.score(formula), self._teacher
         unsupported = own.supported < teacher.supported - _LESS_SUPPORTED
         lead = (own.low if unsupported else own.value) - teacher.value
-        return Trial(lead >= -self.margin and not unsupported, lead)
+        return Assessment(lead >= -self.margin and not unsupported, lead)
 
     def score(self, policy: LSPI, carefully: bool = True) -> ValueEstimate:
         if policy not in self._estimates:

@@ -21,7 +21,7 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.explain.candidates import INPUTS, PRODUCTS, THRESHOLDS, candidate_terms
 from sparse_lspi.explain.examples import examples_of, needed_actions
 from sparse_lspi.explain.formula import formula_agent, formula_text
-from sparse_lspi.explain.scoring import OffPolicy, Play, Trial
+from sparse_lspi.explain.scoring import Assessment, OffPolicy, Play
 from sparse_lspi.explain.sparse_fit import fits_by_count
 from sparse_lspi.limits import as_count
 from sparse_lspi.offline.interval import Interval
@@ -138,7 +138,7 @@ def simplify(
             is done. The final scores take more.
         max_steps: Cut episodes here. By default, at the environment's limit, or else at 1,000.
         seed: Fixes the result.
-        callback: Called with a formula's number of terms and the steps so far, before its trial.
+        callback: Called before each formula is assessed, with its terms and the steps so far.
 
     >>> agent = LSPI("sparse_lspi/ChainWalk4-v0", gamma=0.9, seed=0).learn(2000)
     >>> print(simplify(agent, steps=5000, seed=0).formula)
@@ -152,32 +152,32 @@ def simplify(
     if env is not None and data is not None:
         raise ValueError("formulas are judged in an environment or on a log; give only one")
     search = _Search(agent, np.random.default_rng(seed))
-    if data is None and env is None and agent.env_source is None and agent._env is None:
+    if data is None and env is None and not agent.has_env:
         data = agent.batch
         if data is None:
             raise ValueError("formulas need a judge: give an environment as env, or a log as data")
-    judge: Play | OffPolicy
+    scorer: Play | OffPolicy
     if data is None:
         opened = agent.env if env is None else open_env(env)
-        judge = Play(agent, opened, tolerance, as_count(steps, "steps"), max_steps, seed)
+        scorer = Play(agent, opened, tolerance, as_count(steps, "steps"), max_steps, seed)
     else:
-        judge = OffPolicy(agent, data, tolerance, seed)
+        scorer = OffPolicy(agent, data, tolerance, seed)
     with one_thread():
-        chosen = search.run(judge, terms, callback)
+        chosen = search.run(scorer, terms, callback)
         curve = {
-            count: judge.score(formula, count == chosen)
-            for count, (formula, trial) in sorted(search.best.items())
-            if count == chosen or np.isfinite(trial.lead)
+            count: scorer.score(formula, count == chosen)
+            for count, (formula, result) in sorted(search.best.items())
+            if count == chosen or np.isfinite(result.lead)
         }
-        original = judge.score(agent, True)
-    formula, trial = search.best[chosen]
-    confirmed = curve[chosen].high >= original.low - judge.margin
-    used = judge.steps, judge.cut_at, data is not None
-    return Simplified(formula, curve, original, trial.passed and confirmed, *used)
+        original = scorer.score(agent, True)
+    formula, result = search.best[chosen]
+    confirmed = curve[chosen].high >= original.low - scorer.margin
+    used = scorer.steps, scorer.cut_at, data is not None
+    return Simplified(formula, curve, original, result.passed and confirmed, *used)
 
 
 class _Search:
-    """Keeps the `best` formula of each length, with its trial."""
+    """Keeps the `best` formula of each length, with its assessment."""
 
     def __init__(self, agent: LSPI, rng: np.random.Generator) -> None:
         self._agent, self._rng, self._typical = agent, rng, agent.typical_states()
@@ -185,44 +185,46 @@ class _Search:
         least = _NEGLIGIBLE * max(shares.values())
         self._columns = [j for name in shares if shares[name] >= least for j in inputs[name]]
         self._tried: set[str | None] = set()
-        self.best: dict[int, tuple[LSPI, Trial]] = {}
+        self.best: dict[int, tuple[LSPI, Assessment]] = {}
 
     def run(
-        self, judge: Play | OffPolicy, wanted: int | None, callback: Callable[..., Any] | None
+        self, scorer: Play | OffPolicy, wanted: int | None, callback: Callable[..., Any] | None
     ) -> int:
         """Search, and return the length of the formula to keep."""
         counts = [k for k in _COUNTS if k < wanted] + [wanted] if wanted else list(_COUNTS)
-        pool, since = [judge.states(self._agent, _FIRST_STATES, self._rng)], 0
+        pool, since = [scorer.states(self._agent, _FIRST_STATES, self._rng)], 0
         styles = itertools.chain([_PLAINEST], itertools.cycle(_STYLES))
-        for style in itertools.islice(styles, judge.rounds):
+        for style in itertools.islice(styles, scorer.rounds):
             formulas = self._fitted(States.joined(pool), counts, style)
             failures, since = [], since + 1
             for count, formula in formulas.items():
-                affordable = judge.can_go_on or style is _PLAINEST or count == max(formulas)
+                affordable = scorer.can_go_on or style is _PLAINEST or count == max(formulas)
                 if (text := formula_text(formula)) in self._tried or not affordable:
                     continue
                 self._tried.add(text)
                 if callback is not None:
-                    callback(count, judge.steps)
-                trial = judge.trial(formula)
-                if count not in self.best or trial > self.best[count][1]:
-                    self.best[count] = formula, trial
-                if not trial.passed:
-                    failures.append((trial, formula))
+                    callback(count, scorer.steps)
+                result = scorer.assess(formula)
+                if count not in self.best or result > self.best[count][1]:
+                    self.best[count] = formula, result
+                if not result.passed:
+                    failures.append((result, formula))
                 elif not wanted:
                     counts, since = [k for k in counts if k < count], 0
                     break
             counts = [wanted] if wanted else counts
-            passed = [k for k, (_, trial) in self.best.items() if trial.passed]
+            passed = [k for k, (_, result) in self.best.items() if result.passed]
             enough = wanted in passed if wanted else passed and since >= _PATIENCE
-            if enough or not counts or not judge.can_go_on:
+            if enough or not counts or not scorer.can_go_on:
                 break
             failures.sort(key=lambda failure: failure[0], reverse=True)
-            pool += [judge.states(formula, _NEW_STATES, self._rng) for _, formula in failures[:2]]
+            pool += [scorer.states(formula, _NEW_STATES, self._rng) for _, formula in failures[:2]]
         if wanted or passed:
             return max(passed or self.best) if wanted else min(passed)
-        top = max(trial.lead for _, trial in self.best.values())
-        return min(k for k, (_, trial) in self.best.items() if trial.lead >= top - judge.margin / 3)
+        top = max(result.lead for _, result in self.best.values())
+        return min(
+            k for k, (_, result) in self.best.items() if result.lead >= top - scorer.margin / 3
+        )
 
     def _fitted(self, states: States, counts: list[int], style: _Style) -> dict[int, LSPI]:
         """A formula for each of these lengths, or the longest below it that there is."""
@@ -232,8 +234,8 @@ class _Search:
         if coordinates.action_rows and states.masks is not None:
             rows = rows[states.masks.ravel()]
         terms, prices = candidate_terms(rows, coordinates, self._columns, style.richness)
-        needed = needed_actions(agent._policy, states, style.spared)
-        examples = examples_of(agent._policy, states, terms, needed, style.stress, rng)
+        needed = needed_actions(agent.greedy_policy, states, style.spared)
+        examples = examples_of(agent.greedy_policy, states, terms, needed, style.stress, rng)
         if examples is None:
             raise ValueError("the agent never prefers one action to another, so it has no formula")
         scales = examples.values.std(axis=0)

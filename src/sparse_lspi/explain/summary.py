@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparse_lspi.agent.inspection.importance import choices
+from sparse_lspi.agent.inspection.importance import choices_in
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.data.actions import Actions
@@ -28,7 +28,7 @@ def action_shares(agent: LSPI) -> dict[str, float]:
 
     Factored actions are counted by component, and an amount by the third of its range.
     """
-    actions, chosen = agent.actions, choices(agent._policy, agent.typical_states())
+    actions, chosen = agent.actions, choices_in(agent.greedy_policy, agent.typical_states())
     if isinstance(actions, Actions):
         counted = np.bincount(chosen, minlength=actions.size) / len(chosen)
         return {
@@ -119,5 +119,5 @@ def policy_over(agent: LSPI, states: States, axes: list[Axis]) -> Array:
         moved = States(states.observations[rows].astype(float), states[rows].masks)
         for axis, at in zip(axes, cells, strict=True):
             moved.observations[:, axis.columns] = axis.settings[at]
-        found.append(choices(agent._policy, moved))
+        found.append(choices_in(agent.greedy_policy, moved))
     return np.stack(found, axis=1)

@@ -66,7 +66,7 @@ class Critic:
         self._loop = PolicyIteration(inner, layout, [cases], [])
 
     @property
-    def is_table(self) -> bool:
+    def is_tabular(self) -> bool:
         return isinstance(self._loop.layout.features, JointCode) and not self._ordered
 
     @property
@@ -93,7 +93,7 @@ class Critic:
         ends = np.cumsum([len(segment) for segment in self._loop.projection.segments])
         parts = dict(zip(self._loop.projection.segments, np.split(returns, ends[:-1]), strict=True))
 
-        def rule(segment: Segment, *tables: object) -> tuple[Array, Array]:
+        def rule(segment: Segment, *designs: object) -> tuple[Array, Array]:
             return np.full(len(segment), NOWHERE), parts[segment]
 
         self._loop.solve(rule, 0.0)

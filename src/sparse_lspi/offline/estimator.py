@@ -51,7 +51,7 @@ def read_value(
     onward = sparse.csr_array(
         (problem.gamma * decisions.chances[later], places), (len(batch), count)
     )
-    if critic.is_table:
+    if critic.is_tabular:
         fit = _fit_table(batch, cases, onward, problem.gamma)
         critic.fit(fit.logged)
     else:
@@ -85,7 +85,7 @@ def read_value(
         value=float(value),
         influence=influence,
         noise=float(np.sqrt(spread * (weights @ weights) + at_start.var() / starts)),
-        correction=0.0 if critic.is_table else float(value - weights @ batch.rewards),
+        correction=0.0 if critic.is_tabular else float(value - weights @ batch.rewards),
         unseen=float(_UNSEEN_EVENTS * (weights @ ahead) / len(batch)),
         luck=float(_LUCKIEST * np.sqrt(overall) * weights @ cases.counts[cases.of_rows] ** -0.5),
         below=float(lost @ (there - log.least)),

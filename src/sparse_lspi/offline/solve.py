@@ -32,7 +32,7 @@ def solve_policy(
     problem = replace(problem, iteration=iteration, action_grid=problem.action_grid or GRID)
     batch, player = problem.read(batch), as_policy(policy)
 
-    def follow(segment: Segment, *tables: object) -> tuple[Array, Array]:
+    def follow(segment: Segment, *designs: object) -> tuple[Array, Array]:
         actions, live = np.full(len(segment), NOWHERE), ~segment.batch.terminated
         if segment.batch.next_action_masks is not None:
             live &= segment.batch.next_action_masks.any(axis=1)

@@ -120,7 +120,7 @@ def estimate_on(
 ) -> ValueEstimate:
     """The estimate on `log`, which may be a sample of the `whole` batch."""
     agent = agent_behind(policy)
-    q = None if agent is None else agent._chosen.q
+    q = None if agent is None else agent.iterate.q
     trained = bool(q and q.trained_on and q.trained_on.recognises(whole))
     with one_thread():
         # An agent that keeps to this log's support needs no second check.

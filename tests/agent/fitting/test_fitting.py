@@ -42,7 +42,7 @@ def test_the_textbook_loop_is_not_held_back():
 
 
 def test_a_random_log_restricts_nothing():
-    assert fitted(trap(1))._chosen.q.support is None
+    assert fitted(trap(1)).iterate.q.support is None
 
 
 @pytest.mark.parametrize(("tries", "choice"), [(1, 0), (100, 1)])

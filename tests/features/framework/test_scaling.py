@@ -25,7 +25,7 @@ def fitted(x, best, basis=None):
 
 def test_no_centre_is_a_row_of_the_data():
     x = np.random.default_rng(0).normal(size=(200, 3))
-    features = fitted(x, x[:, 0] > 0, Bumps(40))._chosen.q.layout.features
+    features = fitted(x, x[:, 0] > 0, Bumps(40)).iterate.q.layout.features
     assert np.abs(features.scaling.undo(features.centres)[:, None] - x).max(axis=2).min() > 1e-3
 
 
@@ -88,7 +88,7 @@ def test_every_basis_learns_in_spite_of(kind, basis):
 
 def test_skewed_inputs_are_screened_and_named_in_their_own_units():
     x = np.random.default_rng(0).lognormal(5, 3, (N, 10))
-    features = fitted(x, x[:, 4] > np.exp(5), Bumps(40))._chosen.q.layout.features
+    features = fitted(x, x[:, 4] > np.exp(5), Bumps(40)).iterate.q.layout.features
     assert features.columns.tolist() == [4]
     places = [float(name.split("=")[1].split("±")[0]) for name in features.names[1:41]]
     assert np.quantile(places, 0.1) < np.exp(5) < np.quantile(places, 0.6)

@@ -53,17 +53,17 @@ def test_values_and_rows_are_those_of_the_long_rows(space, basis, blocks):
     layout = layout_for(features, columns, Actions(Discrete(ACTIONS)))
     assert layout.blocks == blocks
     phi = np.array([[long_row(layout, one, a) for a in range(ACTIONS)] for one in seen])
-    weights, table = rng.normal(size=phi.shape[2]), layout.table(seen)
+    weights, design = rng.normal(size=phi.shape[2]), layout.design(seen)
     q = phi @ weights
-    np.testing.assert_allclose(table.q_values(weights), q)
-    np.testing.assert_allclose(table.every(3).q_values(weights), q[::3])
+    np.testing.assert_allclose(design.q_values(weights), q)
+    np.testing.assert_allclose(design.every(3).q_values(weights), q[::3])
     flat, arranged = seen.reshape(N, -1), layout.arrange(weights)
     np.testing.assert_allclose(layout.q_values(flat, arranged, None), q)
     index, actions = np.array([5, 1]), np.array([2, 0])
     expected = phi[index, actions].reshape(2, blocks, -1).sum(axis=1)
-    np.testing.assert_allclose(dense(table.rows(index, actions)), expected)
+    np.testing.assert_allclose(dense(design.rows(index, actions)), expected)
 
 
 def test_features_of_the_wrong_shape_are_explained():
     with pytest.raises(ValueError, match=r"Squares.transform returned shape \(4, 3\) .* 2 names"):
-        PerAction(Squares(), 2).table(np.ones((4, 3)))
+        PerAction(Squares(), 2).design(np.ones((4, 3)))

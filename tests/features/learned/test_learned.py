@@ -159,7 +159,7 @@ def placed():
 
 def test_the_products_are_the_arranged_weights_and_start_as_the_network(placed):
     batch, layout = placed
-    features, table = layout.features, layout.table(batch.observations)
+    features, table = layout.features, layout.design(batch.observations)
     weights = np.random.default_rng(0).normal(size=features.size)
     taken = table.q_values(weights)[np.arange(600), batch.actions]
     np.testing.assert_allclose(table.rows(slice(None), batch.actions) @ weights, taken, atol=1e-9)

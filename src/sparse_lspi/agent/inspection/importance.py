@@ -37,13 +37,13 @@ def input_importance(policy: GreedyPolicy, states: States) -> dict[str, float]:
             changed.observations.reshape(-1, values.shape[1], coordinates.size)[..., columns] = (
                 values[moved]
             )
-            losses[name] = charge(moved, choices(policy, changed)) if len(moved) else 0.0
+            losses[name] = charge(moved, choices_in(policy, changed)) if len(moved) else 0.0
     total = sum(losses.values())
     ranked = sorted(losses, key=lambda name: -losses[name])
     return {name: losses[name] / total if total else 1 / len(ranked) for name in ranked}
 
 
-def choices(policy: GreedyPolicy, states: States) -> Array:
+def choices_in(policy: GreedyPolicy, states: States) -> Array:
     """What the policy chooses in each state, as `Actions` or `FactoredActions` counts it."""
     return policy.actions.choices(policy.act_many(states.observations, states.masks))
 
@@ -58,15 +58,15 @@ def regrets(policy: GreedyPolicy, states: States) -> Array:
     q, x = policy.q, states.observations
     scores = q.scores(x, states.masks)
     if isinstance(actions := policy.actions, FactoredActions):
-        chosen = choices(policy, states).astype(int) + actions.offsets
+        chosen = choices_in(policy, states).astype(int) + actions.offsets
         tops = np.take_along_axis(scores[:, 1:], chosen, axis=1)
-        gaps = np.abs(np.repeat(tops, actions.levels, axis=1) - scores[:, 1:])
-        return np.asarray(gaps if states.masks is None else gaps * states.masks)
+        losses = np.abs(np.repeat(tops, actions.levels, axis=1) - scores[:, 1:])
+        return np.asarray(losses if states.masks is None else losses * states.masks)
     scores = q.restrict(scores, q.supported(x, scores, states.masks))
-    gaps = scores.max(axis=1, keepdims=True) - scores
-    known = gaps[np.isfinite(gaps) & (gaps > 0)]
-    gaps[np.isinf(gaps)] = np.quantile(known, 0.75) if len(known) else 1.0
-    return np.asarray(gaps if states.masks is None else gaps * states.masks)
+    losses = scores.max(axis=1, keepdims=True) - scores
+    known = losses[np.isfinite(losses) & (losses > 0)]
+    losses[np.isinf(losses)] = np.quantile(known, 0.75) if len(known) else 1.0
+    return np.asarray(losses if states.masks is None else losses * states.masks)
 
 
 class Charge:
@@ -78,7 +78,7 @@ class Charge:
             self._regrets = regrets(policy, states)
         else:
             self._scores = policy.q.scores(states.observations, states.masks)
-            self._best = policy.q.at(self._scores, choices(policy, states))
+            self._best = policy.q.at(self._scores, choices_in(policy, states))
 
     def __call__(self, rows: Array, other: Array) -> float:
         if self._listed:

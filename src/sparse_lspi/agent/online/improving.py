@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sparse_lspi.agent.defaults import Choices
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
-from sparse_lspi.agent.online.optimism import hopeful
+from sparse_lspi.agent.online.optimism import optimistic_values
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.transitions import Transitions
@@ -26,7 +26,7 @@ class Improver:
         """Bring the projection up to these batches, whose last `fresh` rows it has not seen."""
         loop = self._loop
         # Each stretch of a table's batch costs time for every state, so it is kept in one piece.
-        if loop is None or loop.layout is not layout or loop.projection.wide or loop.is_table:
+        if loop is None or loop.layout is not layout or loop.projection.wide or loop.is_tabular:
             self._loop = loop = None  # Free the old features before computing the new.
             if layout.features.start is not None:
                 # The network has seen it all. The solve corrects it where the policy now goes.
@@ -44,15 +44,15 @@ class Improver:
         """A table iterates until it converges."""
         loop = self._loop
         assert loop is not None
-        loop.run(self._problem.iteration.max_iterations if loop.is_table else iterations)
+        loop.run(self._problem.iteration.max_iterations if loop.is_tabular else iterations)
         assert loop.iterate is not None
         return loop.iterate
 
     def optimistic(self, q: QFunction) -> QFunction:
         """What to explore with: `q` with no bias against the actions that it has no data for."""
         loop = self._loop
-        if loop is not None and loop.is_table and loop.layout is q.layout:
-            return hopeful(loop.projection, q, self._problem.gamma)
+        if loop is not None and loop.is_tabular and loop.layout is q.layout:
+            return optimistic_values(loop.projection, q, self._problem.gamma)
         return replace(q, tried=None)
 
 

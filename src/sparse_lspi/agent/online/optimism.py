@@ -11,7 +11,7 @@ from sparse_lspi.bellman.projection import Projection
 _MOST_GAMMA = 0.999  # With no discount, a far untried action would look as good as a near one.
 
 
-def hopeful(projection: Projection, q: QFunction, gamma: float) -> QFunction:
+def optimistic_values(projection: Projection, q: QFunction, gamma: float) -> QFunction:
     """Values whose greedy policy goes to untried actions, and then favours those tried least.
 
     An untried action is worth max Q + mean |r|. The greatest possible return, as in R-max, would

@@ -66,13 +66,13 @@ class Rows:
         # A byte a column keeps a million observations in memory, but holds no half rows.
         exact = published or "landing_height" in names
         self._most = width * height * (height + 1) // 2 if exact else 255
-        self._chosen = np.array([getattr(AT, name) for name in names], np.uint32)
+        self.iterate = np.array([getattr(AT, name) for name in names], np.uint32)
         shape = games.masks.shape[1], len(names)
         self.space = ActionRows(0, self._most, shape, names, np.float32 if exact else np.uint8)
 
     def __call__(self, games: Games) -> Array:
         after, made, used = moves.afterstates(games.boards, games.pieces, games.masks)
         rows = np.zeros((len(games.boards), *self.space.shape), self.space.dtype)
-        flat = rows.reshape(-1, len(self._chosen))
-        measure(after, made, used, games.height, self._chosen, self._most, flat)
+        flat = rows.reshape(-1, len(self.iterate))
+        measure(after, made, used, games.height, self.iterate, self._most, flat)
         return rows

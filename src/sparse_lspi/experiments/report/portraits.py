@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from sparse_lspi.agent.inspection.importance import choices
+from sparse_lspi.agent.inspection.importance import choices_in
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Array
@@ -75,7 +75,7 @@ def _draw_bars(path: Path, shares: dict[str, float]) -> None:
 def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
     states, actions = agent.typical_states(), agent.actions
     sides = [Axis.of(name, agent.problem.coordinates, states) for name in list(shares)[:2]]
-    mapped, seen = policy_over(agent, states, sides), choices(agent._policy, states)
+    mapped, seen = policy_over(agent, states, sides), choices_in(agent.greedy_policy, states)
     labels = [f"{shortened(side.name, _LONGEST_NAME)} ({shares[side.name]:.0%})" for side in sides]
     title = "The usual action, with typical states as dots"
     with picture([path], title, *[*labels, ""][:2]) as axes:

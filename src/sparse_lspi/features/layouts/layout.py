@@ -3,6 +3,8 @@
 `PerAction`: Q(s, a) = φ(s)·θ_a, one block of weights per action.
 `SharedWeights`: Q(s, a) = φ(s, a)·θ, one row of features per action.
 `Coded`: Q(s, a) = φ(s)·Θ·code(a), where Θ is made from weights that all actions share.
+
+A layout's `design` for some observations is their design matrix: the features, one row for each.
 """
 
 from dataclasses import dataclass
@@ -24,7 +26,7 @@ from sparse_lspi.solvers.operators import Matrix, Vector, dense
 
 
 @dataclass(frozen=True, eq=False)
-class StateTable:
+class StateDesign:
     """The features of some observations, for `PerAction`."""
 
     matrix: Matrix
@@ -48,12 +50,12 @@ class StateTable:
         """Q for one action a row."""
         return np.asarray(self.q_values(weights)[np.arange(len(actions)), actions])
 
-    def every(self, stride: int) -> "StateTable":
-        return StateTable(self.matrix[::stride]) if stride > 1 else self
+    def every(self, stride: int) -> "StateDesign":
+        return StateDesign(self.matrix[::stride]) if stride > 1 else self
 
 
 @dataclass(frozen=True, eq=False)
-class ActionTable:
+class ActionDesign:
     """One row per observation and action, for `SharedWeights`.
 
     With `features` the rows are kept unexpanded, and the features are computed when asked for.
@@ -79,15 +81,15 @@ class ActionTable:
         wanted = actions[:, None] == np.arange(self.n_actions)
         return np.asarray(self.q_values(weights, wanted)[wanted])
 
-    def every(self, stride: int) -> "ActionTable":
+    def every(self, stride: int) -> "ActionDesign":
         if stride == 1:
             return self
         index = np.arange(self.matrix.shape[0]).reshape(-1, self.n_actions)[::stride].ravel()
-        return ActionTable(self.matrix[index], self.n_actions, self.features)
+        return ActionDesign(self.matrix[index], self.n_actions, self.features)
 
 
 @dataclass(frozen=True, eq=False)
-class CodedTable:
+class CodedDesign:
     """The state features of some observations, for `Coded`."""
 
     matrix: Array
@@ -104,11 +106,11 @@ class CodedTable:
         features = self.layout.features
         return features.code.value(self.matrix @ features.arrange(weights), actions)
 
-    def every(self, stride: int) -> "CodedTable":
-        return CodedTable(self.matrix[::stride], self.layout)
+    def every(self, stride: int) -> "CodedDesign":
+        return CodedDesign(self.matrix[::stride], self.layout)
 
 
-Table: TypeAlias = StateTable | ActionTable | CodedTable
+Design: TypeAlias = StateDesign | ActionDesign | CodedDesign
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +122,8 @@ class PerAction:
     def blocks(self) -> int:
         return self.n_actions
 
-    def table(self, observations: Array) -> Table:
-        return StateTable(_expanded(self.features, observations.reshape(len(observations), -1)))
+    def design(self, observations: Array) -> Design:
+        return StateDesign(_expanded(self.features, observations.reshape(len(observations), -1)))
 
     def arrange(self, weights: Vector) -> Array:
         """The weights in the form that `q_values` takes."""
@@ -141,17 +143,17 @@ class SharedWeights:
     def blocks(self) -> int:
         return 1
 
-    def table(self, observations: Array) -> Table:
+    def design(self, observations: Array) -> Design:
         rows = self._rows(observations)
         if self.features.compact:
-            return ActionTable(rows, self.n_actions, self.features)
-        return ActionTable(_expanded(self.features, rows), self.n_actions)
+            return ActionDesign(rows, self.n_actions, self.features)
+        return ActionDesign(_expanded(self.features, rows), self.n_actions)
 
     def arrange(self, weights: Vector) -> Array:
         return weights
 
     def q_values(self, x: Array, arranged: Array, legal: Array | None) -> Array:
-        return ActionTable(self._rows(x), self.n_actions, self.features).q_values(arranged, legal)
+        return ActionDesign(self._rows(x), self.n_actions, self.features).q_values(arranged, legal)
 
     @cached_property
     def _takes_action(self) -> bool:
@@ -176,9 +178,9 @@ class Coded:
     def blocks(self) -> int:
         return 1
 
-    def table(self, observations: Array) -> Table:
+    def design(self, observations: Array) -> Design:
         x = observations.reshape(len(observations), -1)
-        return CodedTable(dense(_expanded(self.features.state, x)), self)
+        return CodedDesign(dense(_expanded(self.features.state, x)), self)
 
     def arrange(self, weights: Vector) -> Array:
         arranged = self.features.arrange(weights)
@@ -215,7 +217,7 @@ def is_one_hot(layout: Layout, batch: Transitions) -> bool:
     if isinstance(layout, Coded):
         return False
     for part in (batch[:16], batch):  # A few rows rule most features out.
-        rows = layout.table(part.observations).rows(slice(None), np.zeros(len(part), dtype=int))
+        rows = layout.design(part.observations).rows(slice(None), np.zeros(len(part), dtype=int))
         if not (((rows != 0).sum(axis=1) == 1) & (rows.sum(axis=1) == 1)).all():
             return False
     return layout.features.size > 1 or bool(sparse.issparse(rows))
