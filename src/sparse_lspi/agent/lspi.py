@@ -254,11 +254,10 @@ class LSPI:
             states = self._progress.states = stand_in_states(self.greedy_policy, env)
         return states
 
-    def acting_by(self, iterate: Iterate, states: States | None) -> Self:
-        """A new agent for the same task, whose basis and policy are those of `iterate`."""
+    def acting_by(self, problem: Problem, iterate: Iterate, states: States | None) -> Self:
+        """A new agent in the same environment, with these settings and the policy of `iterate`."""
         twin = copy.copy(self)
-        twin.problem = replace(self.problem, features=iterate.q.layout.features)
-        twin._progress = Progress(chosen=iterate, states=states)
+        twin.problem, twin._progress = problem, Progress(chosen=iterate, states=states)
         return twin
 
     def system(self, batch: Transitions | None = None) -> BellmanSystem:

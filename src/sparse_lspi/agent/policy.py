@@ -49,9 +49,8 @@ class QFunction:
         allowed = self.supported(x, scores, legal)
         best = self.restrict(scores, allowed).max(axis=1, keepdims=True)
         values = np.clip(scores + self.gap * (best - scores), *self.bounds)
-        if (
-            self.support and allowed is not None
-        ):  # What the log cannot vouch for ranks below the choice.
+        if self.support and allowed is not None:
+            # An action that the log does not support ranks below the chosen one.
             cap = np.maximum(np.nextafter(np.clip(best, *self.bounds), -np.inf), self.bounds[0])
             values = np.where(allowed, values, np.minimum(values, cap))
         return np.asarray(values)

@@ -1,6 +1,5 @@
 """An agent's settings together with its spaces: all that a fit needs besides data."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +22,7 @@ from sparse_lspi.features.function import as_basis
 from sparse_lspi.features.identity import Identity
 from sparse_lspi.features.layouts.layout import Layout, basis_of, layout_for
 from sparse_lspi.features.learned.basis import Units
-from sparse_lspi.limits import as_count
+from sparse_lspi.limits import as_count, as_seed
 from sparse_lspi.solvers.threads import one_thread
 
 _SAMPLE_ROWS = 20_000
@@ -78,7 +77,7 @@ class Problem:
             gamma,
             Iteration() if iteration is None else iteration,
             schedule,
-            secrets.randbits(31) if seed is None else as_count(seed, "seed", least=0),
+            as_seed(seed),
         )
 
     @cached_property
@@ -119,15 +118,13 @@ class Problem:
 
         The last `fresh` of them have come since the `previous` features were fitted.
         """
-        every, total, before = (
-            batches,
-            sum(map(len, batches)),
-            basis_of(previous) if previous else None,
-        )
+        every, total = batches, sum(map(len, batches))
+        before = basis_of(previous) if previous else None
         # Placed features keep their random draws, and so their places. Training needs new ones.
         rng = self.rng(0, 3, total, fresh) if isinstance(before, Units) else self.rng(0)
         most = min(_SAMPLE_ROWS, max(1000, _SAMPLE_NUMBERS // self.coordinates.width))
-        share = (1 if isinstance(self.features, Identity) else most) / total  # It places nothing.
+        # `Identity` does not depend on the data, so one row will do.
+        share = (1 if isinstance(self.features, Identity) else most) / total
         if share < 1:
             batches = [
                 b[np.sort(rng.choice(len(b), int(np.ceil(share * len(b))), replace=False))]
@@ -156,7 +153,7 @@ class Problem:
         return layout_for(features, self.coordinates, self.actions)
 
     def _rows(self, batch: Transitions, rng: np.random.Generator) -> Array:
-        x = batch.observations.reshape(len(batch), -1)
+        x = batch.flat_observations
         if not self.coordinates.action_rows:
             return np.asarray(x, dtype=float)
         # The rows taken, and as many others: the policy will have to judge both kinds.

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from sparse_lspi.limits import make_counts
-
-
-def _require_share(**settings: float | None) -> None:
-    for name, value in settings.items():
-        if value is not None and not 0 <= value < 1:
-            raise ValueError(f"{name} must be at least 0 and below 1, not {value}")
+from sparse_lspi.limits import (
+    make_counts,
+    require_below_one,
+    require_non_negative,
+    require_up_to_one,
+)
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,9 @@ class Iteration:
     multistep: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.damping is not None and not 0 <= self.damping <= 1:
-            raise ValueError(f"damping must lie between 0 and 1, not {self.damping}")
-        if self.ridge is not None and not 0 <= self.ridge < float("inf"):
-            raise ValueError(f"ridge must be a finite number, 0 or more, not {self.ridge}")
-        _require_share(gap=self.gap)
+        require_up_to_one(damping=self.damping)
+        require_non_negative(ridge=self.ridge)
+        require_below_one(gap=self.gap)
         make_counts(self, "max_iterations")
 
     @classmethod
@@ -88,7 +85,7 @@ class Schedule:
 
     def __post_init__(self) -> None:
         make_counts(self, "first_round", "largest_round", "window", "iterations", "lanes")
-        _require_share(averaging=self.averaging, checking=self.checking)
+        require_below_one(averaging=self.averaging, checking=self.checking)
         if not (0 <= (self.exploration or 0) <= 1 and 0 <= (self.growth or 0) < float("inf")):
             raise ValueError("exploration must lie between 0 and 1, and growth must be 0 or more")
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.bellman.segment import NOWHERE, Segment, has_action
+from sparse_lspi.bellman.segment import NOWHERE, Segment, by_segment, has_action
 from sparse_lspi.data.returns import later_errors
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
@@ -58,8 +58,7 @@ class Targets:
         code = self.previous.code
         strayed = not (code and code.ordered) and margins < 0
         later = later_errors(batch, values, next_values, self.gamma, self.damping, strayed)
-        ends = np.cumsum([len(segment) for segment in segments])[:-1]
-        return replace(self, later=dict(zip(segments, np.split(later, ends), strict=True)))
+        return replace(self, later=by_segment(later, segments))
 
     def __call__(self, segment: Segment, here: Design, there: Design) -> tuple[Array, Vector]:
         follow, value, live = self._next(segment, there)

@@ -15,7 +15,6 @@ from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
 from sparse_lspi.features.framework.base import FeatureMap
 from sparse_lspi.features.layouts.layout import SharedWeights, is_one_hot
-from sparse_lspi.limits import require_non_negative
 from sparse_lspi.solvers.operators import LeastSquares, Matrix, Operator, Vector
 from sparse_lspi.solvers.threads import threads_for
 
@@ -161,7 +160,8 @@ class BellmanSystem:
         return replace(self, penalty_weights=weights)
 
     def with_ridge(self, ridge: float) -> "BellmanSystem":
-        require_non_negative(ridge=ridge)
+        if not 0 <= ridge < np.inf:
+            raise ValueError(f"ridge must be a finite number, 0 or more, not {ridge}")
         return replace(self, ridge=ridge)
 
 

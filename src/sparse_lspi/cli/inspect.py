@@ -2,9 +2,6 @@
 
 import json
 import math
-import re
-import shutil
-import textwrap
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,9 +9,9 @@ from typing import Any
 import click
 
 from sparse_lspi.cli import options
+from sparse_lspi.cli.terminal import echo_formula, echo_wrapped, print_table, terminal_width
 
 _ROWS, _FEATURE_ROWS, _BAR, _LONGEST_NAME = 10, 5, 20, 160
-_GLUE = "\N{NO-BREAK SPACE}"
 
 
 @click.command()
@@ -69,19 +66,6 @@ def inspect(
         click.echo(f"Wrote {plot}.", err=True)
 
 
-def echo_wrapped(text: str, indent: str = "") -> None:
-    """Lines that are too long for the terminal go on below, after `indent`."""
-    width = shutil.get_terminal_size().columns
-    for line in text.split("\n"):
-        wrapped = textwrap.fill(line, width, subsequent_indent=indent, break_on_hyphens=False)
-        click.echo(wrapped.replace(_GLUE, " "))
-
-
-def echo_formula(formula: str) -> None:
-    """A long line is broken between terms."""
-    echo_wrapped(re.sub(r" (?![+-] |if |else )", _GLUE, formula), " " * 6)
-
-
 def _describe(record: dict[str, Any], top: int | None) -> None:
     if max(record["actions"].values()) == 1 and len(set(record["inputs"].values())) == 1:
         click.echo("The agent takes one action in all its typical states, whatever the inputs.\n")
@@ -107,9 +91,7 @@ def _listed(settings: dict[str, Any]) -> str:
 
 
 def _print_shares(kind: str, measure: str, shares: dict[str, float], most: int) -> None:
-    from sparse_lspi.cli.terminal import print_table
-
-    pairs, room = list(shares.items()), shutil.get_terminal_size().columns - 2 * _BAR - 6
+    pairs, room = list(shares.items()), terminal_width() - 2 * _BAR - 6
     pairs, rest = pairs[:most], pairs[most:]
     if rest and math.isclose(sum(shares.values()), 1):  # Those of several components do not add up.
         summed = f"{len(rest):,} others", sum(share for _, share in rest)
@@ -123,13 +105,11 @@ def _print_shares(kind: str, measure: str, shares: dict[str, float], most: int) 
 
 
 def _print_features(kept: list[dict[str, Any]], top: int | None) -> None:
-    from sparse_lspi.cli.terminal import print_table
-
     echo_wrapped(
         f"{len(kept):,} nonzero weights, on {len({f['name'] for f in kept}):,} features.\n"
         "`sparse-lspi simplify` looks for a short formula that does as well."
     )
-    room = _LONGEST_NAME if top else shutil.get_terminal_size().columns - 42
+    room = _LONGEST_NAME if top else terminal_width() - 42
     rows = [
         (
             _cut(f["name"], room),

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from sparse_lspi.cli import options
-from sparse_lspi.cli.inspect import echo_formula, echo_wrapped
+from sparse_lspi.cli.terminal import echo_formula, echo_wrapped, print_table, progress_line
 
 
 @click.command()
@@ -42,7 +42,6 @@ def simplify(
 
     AGENT is an agent's file or run folder. The formula is saved as an ordinary agent.
     """
-    from sparse_lspi.cli.terminal import print_table, progress_line
     from sparse_lspi.experiments.policies.simplifying import (
         formula_folder,
         open_task,

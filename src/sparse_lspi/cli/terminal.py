@@ -1,5 +1,6 @@
-"""Progress and tables as plain text."""
+"""Progress, tables and wrapped lines as plain text."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -11,6 +12,7 @@ from datetime import timedelta
 import click
 
 _BAR = 8
+_GLUE = "\N{NO-BREAK SPACE}"
 
 
 @contextmanager
@@ -26,7 +28,7 @@ def progress_line() -> Iterator[Callable[[int, int, str], None]]:
         if not sys.stderr.isatty():
             return click.echo(f"{done:,} {text}", err=True)
         bar, taken = "#" * (_BAR * done // total), timedelta(0, int(time.monotonic() - began))
-        line, room = f"{bar:-<{_BAR}} {taken} {done:,} {text}", _columns() - 1
+        line, room = f"{bar:-<{_BAR}} {taken} {done:,} {text}", terminal_width() - 1
         click.echo(f"\r{line:{room}.{room}}", nl=False, err=True)
         drawn = True
 
@@ -39,7 +41,9 @@ def progress_line() -> Iterator[Callable[[int, int, str], None]]:
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """A column of names, then numbers. Columns that do not fit go on in a second table."""
-    width = _columns() if sys.stdout.isatty() else 1000  # A file or a pipe has no width to fit.
+    width = (
+        terminal_width() if sys.stdout.isatty() else 1000
+    )  # A file or a pipe has no width to fit.
     widths = [2 + max(map(len, column)) for column in zip(headings, *rows, strict=True)]
     room, parts = width - min(widths[0], width // 2), [[1]]
     for at in range(2, len(headings)):
@@ -54,5 +58,18 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
             click.echo("\n".join([line, *(["-" * len(line)] if row is headings else rest)]))
 
 
-def _columns() -> int:
+def echo_wrapped(text: str, indent: str = "") -> None:
+    """Lines that are too long for the terminal go on below, after `indent`."""
+    width = terminal_width()
+    for line in text.split("\n"):
+        wrapped = textwrap.fill(line, width, subsequent_indent=indent, break_on_hyphens=False)
+        click.echo(wrapped.replace(_GLUE, " "))
+
+
+def echo_formula(formula: str) -> None:
+    """A long line is broken between terms."""
+    echo_wrapped(re.sub(r" (?![+-] |if |else )", _GLUE, formula), " " * 6)
+
+
+def terminal_width() -> int:
     return shutil.get_terminal_size().columns

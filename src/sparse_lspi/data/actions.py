@@ -90,8 +90,6 @@ class Actions:
             index = index * len(axis) + np.searchsorted((axis[1:] + axis[:-1]) / 2, column)
         return index
 
-    indices = choices
-
     def mask(self, mask: Any) -> Array:
         """One mask as a new boolean for each action.
 

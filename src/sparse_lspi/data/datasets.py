@@ -7,7 +7,8 @@ from typing import Any
 
 from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.minari_reader import from_minari, open_minari
-from sparse_lspi.data.tables.reader import is_table, read_table
+from sparse_lspi.data.tables.files import is_table
+from sparse_lspi.data.tables.reader import read_table
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.storage.archive import PathLike, read_archive, write_archive
 from sparse_lspi.storage.registry import register

@@ -137,6 +137,11 @@ class FactoredActions:
         )
 
 
+def component_names(count: int) -> list[str]:
+    """What each of an action's `count` components is called in names and formulas."""
+    return [f"action[{i}]" for i in range(count)] if count > 1 else ["action"]
+
+
 def decode_choices(
     choices: Array,
     low: Array,

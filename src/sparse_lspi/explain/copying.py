@@ -115,7 +115,7 @@ class Module:
         defaults = [*tree.args.defaults, *filter(None, tree.args.kw_defaults)]
         used = [n.id for part in defaults for n in ast.walk(part) if isinstance(n, ast.Name)]
         known = function.__globals__
-        used = [one for one in (*used, *_globals_read(function.__code__)) if one in known]
+        used = [one for one in (*used, *operands(function.__code__, "LOAD_GLOBAL")) if one in known]
         names = {one: self._name(one, known[one]) for one in used}
         tree.name, tree.returns = name, None
         return ast.unparse(_Plain(names).visit(tree))
@@ -137,13 +137,12 @@ class _Plain(ast.NodeTransformer):
         return node.value and ast.Assign([node.target], self.visit(node.value), lineno=node.lineno)
 
 
-def _globals_read(code: CodeType) -> Iterator[str]:
-    for instruction in dis.get_instructions(code):
-        if instruction.opname == "LOAD_GLOBAL":
-            yield instruction.argval
+def operands(code: CodeType, *operations: str) -> Iterator[str]:
+    """The names that these bytecode operations take, in `code` and in any function inside it."""
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname in operations)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _globals_read(inner)
+            yield from operands(inner, *operations)
 
 
 def _listed(opening: str, items: list[str], closing: str) -> str:

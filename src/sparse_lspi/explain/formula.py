@@ -13,9 +13,8 @@ from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.bellman.variables import EVERY_ACTION
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.factored import FactoredActions, component_names
 from sparse_lspi.data.spaces import Array
-from sparse_lspi.explain.summary import component_names
 from sparse_lspi.features.layouts.layout import basis_of, layout_for
 from sparse_lspi.features.terms import CONSTANT, Terms
 
@@ -50,9 +49,8 @@ def formula_agent(
     q = QFunction(layout_for(terms, coordinates, actions), table.T.ravel(), tried=needed)
     owners = np.full(len(outputs), EVERY_ACTION) if coordinates.action_rows else outputs
     iterate = Iterate(q, weights[used, outputs], features, owners, spreads[used])
-    agent = teacher.acting_by(iterate, states)
-    agent.problem = replace(teacher.problem, features=terms, action_grid=grid)
-    return agent
+    problem = replace(teacher.problem, features=terms, action_grid=grid)
+    return teacher.acting_by(problem, iterate, states)
 
 
 def _coded(weights: Array, actions: FactoredActions) -> Array:
@@ -103,7 +101,7 @@ def printable(text: str) -> str:
 
 
 def _component(i: int, actions: FactoredActions, sums: _Sums) -> list[str]:
-    name, low, high = component_names(actions)[i], actions.low[i], actions.high[i]
+    name, low, high = component_names(actions.components)[i], actions.low[i], actions.high[i]
     if not actions.ordered[i]:
         first = int(actions.offsets[i])
         return _choice(name, {first + k: f"{low + k:g}" for k in range(actions.levels[i])}, sums)

@@ -76,10 +76,8 @@ class Play:
         """States that the policy meets."""
         collector = collector_for(self._env, policy.actions, int(rng.integers(2**31)), self._cap)
         with frozen_statistics(self._env):
-            collector.run(policy, max(_STEPS_PER_STATE * count, collector.lanes))
+            batch = collector.collect(policy, max(_STEPS_PER_STATE * count, collector.lanes))
         self.steps += collector.steps
-        batch = collector.take()
-        assert batch is not None
         return States.of(batch).some(count, rng)
 
     def assess(self, formula: LSPI) -> Assessment:

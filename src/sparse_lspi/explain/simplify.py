@@ -6,7 +6,6 @@ next round learns to recover from its own mistakes (DAgger: Ross, Gordon & Bagne
 """
 
 import itertools
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from sparse_lspi.explain.examples import examples_of, needed_actions
 from sparse_lspi.explain.formula import formula_agent, formula_text
 from sparse_lspi.explain.scoring import Assessment, OffPolicy, Play
 from sparse_lspi.explain.sparse_fit import fits_by_count
-from sparse_lspi.limits import as_count
+from sparse_lspi.limits import as_count, as_seed
 from sparse_lspi.offline.interval import Interval
 from sparse_lspi.solvers.threads import one_thread
 
@@ -148,7 +147,7 @@ def simplify(
         raise ValueError(f"a formula has at most {MOST_TERMS} terms, not {terms:,}")
     if not 0 <= tolerance < 1:
         raise ValueError(f"tolerance must be at least 0 and below 1, not {tolerance}")
-    seed = secrets.randbits(31) if seed is None else as_count(seed, "seed", least=0)
+    seed = as_seed(seed)
     if env is not None and data is not None:
         raise ValueError("formulas are judged in an environment or on a log; give only one")
     search = _Search(agent, np.random.default_rng(seed))

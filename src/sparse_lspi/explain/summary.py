@@ -8,19 +8,11 @@ from sparse_lspi.agent.inspection.importance import choices_in
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.factored import component_names
 from sparse_lspi.data.reading import Structure
 from sparse_lspi.data.spaces import Array, Coordinates
 
 _POINTS, _MOST_LEVELS, _NEIGHBOURS = 40, 500, 15
-
-
-def component_names(actions: FactoredActions) -> list[str]:
-    return (
-        [f"action[{i}]" for i in range(actions.components)]
-        if actions.components > 1
-        else ["action"]
-    )
 
 
 def action_shares(agent: LSPI) -> dict[str, float]:
@@ -35,7 +27,7 @@ def action_shares(agent: LSPI) -> dict[str, float]:
             actions.name(a): float(counted[a]) for a in np.argsort(-counted, kind="stable").tolist()
         }
     shares: dict[str, float] = {}
-    for i, name in enumerate(component_names(actions)):
+    for i, name in enumerate(component_names(actions.components)):
         if actions.ordered[i]:
             ends = np.linspace(actions.low[i], actions.high[i], 4).round(9)
             labels = [f"{name} from {ends[k]:.3g} to {ends[k + 1]:.3g}" for k in range(3)]

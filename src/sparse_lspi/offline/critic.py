@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Discrete
 from sparse_lspi.agent.iteration import PolicyIteration, Solve
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
-from sparse_lspi.bellman.segment import NOWHERE, Segment
+from sparse_lspi.bellman.segment import NOWHERE, Segment, by_segment
 from sparse_lspi.data.actions import GRID, Actions
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.spaces import Array
@@ -81,17 +81,16 @@ class Critic:
     def pairs(self, observations: Array, actions: Array) -> Array:
         x = observations.reshape(len(actions), -1)
         if rows := self._coordinates.action_rows:
-            chosen = np.arange(len(x)), self._listed.indices(actions)
+            chosen = np.arange(len(x)), self._listed.choices(actions)
             return np.asarray(x.reshape(len(x), rows, -1)[chosen], dtype=float)
         taken = (
-            self._listed.indices(actions) if self._parts is None else self._parts.values(actions)
+            self._listed.choices(actions) if self._parts is None else self._parts.values(actions)
         )
         return np.column_stack([x, taken]).astype(float, copy=False)
 
     def fit(self, returns: Array) -> None:
         """Regress one return for each row of the log."""
-        ends = np.cumsum([len(segment) for segment in self._loop.projection.segments])
-        parts = dict(zip(self._loop.projection.segments, np.split(returns, ends[:-1]), strict=True))
+        parts = by_segment(returns, self._loop.projection.segments)
 
         def rule(segment: Segment, *designs: object) -> tuple[Array, Array]:
             return np.full(len(segment), NOWHERE), parts[segment]
@@ -152,6 +151,6 @@ class Critic:
         taken = (
             pairs[:, -1].astype(int)
             if self._parts is None
-            else self._listed.indices(pairs[:, width:])
+            else self._listed.choices(pairs[:, width:])
         )
         return np.asarray(q.scores(pairs[:, :width])[np.arange(len(pairs)), taken])

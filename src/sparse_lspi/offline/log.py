@@ -9,6 +9,7 @@ import numpy as np
 
 from sparse_lspi.agent.fitting.logger import is_numbered
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.data.masks import join_masks
 from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
@@ -39,8 +40,7 @@ class Log:
         rows = _episode_starts(batch) if starts is None else _rows(starts, len(batch))
         parts = batch.episodes
         if parts.max() + 1 < _LEAST_PARTS:
-            stretches = batch.episode_steps // (1 + len(batch) // (2 * _LEAST_PARTS))
-            parts = np.unique(parts * (stretches.max() + 1) + stretches, return_inverse=True)[1]
+            parts = batch.stretches(1 + len(batch) // (2 * _LEAST_PARTS))
         count = int(parts.max()) + 1
         parts = np.random.default_rng(0).permutation(count)[parts]
         # Another policy may end an episode where the logger never did.
@@ -83,14 +83,8 @@ class Log:
     def masks(self) -> Array | None:
         """The legal actions in `states`."""
         first, later = self.starts.action_masks, self.batch.next_action_masks
-        if (given := later if first is None else first) is None:
-            return None
-        masks = np.ones((len(self.states), given.shape[1]), bool)
-        if first is not None:
-            masks[: len(first)] = first
-        if later is not None:
-            masks[len(self.starts) :] = later[self.going_on]
-        return masks
+        parts = first, None if later is None else later[self.going_on]
+        return join_masks(parts, (len(self.starts), len(self.going_on)))
 
 
 def _rows(starts: Any, count: int) -> Array:

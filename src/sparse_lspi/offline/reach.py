@@ -26,7 +26,7 @@ def reach_of(problem: Problem, batch: Transitions) -> AnySupport | None:
     if not isinstance(problem.action_space, Box):
         return support_of(problem, batch, always=True)
     taken = FactoredActions(problem.action_space).choices(batch.actions)
-    x = batch.observations.reshape(len(batch), -1)
+    x = batch.flat_observations
     return range_support(x, taken, problem.rng(0, 1), _OUTSIDE_RANGE)
 
 

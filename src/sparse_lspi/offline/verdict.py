@@ -133,7 +133,7 @@ def _differences(
     actions, space, changes = problem.actions, problem.action_space, None
     if isinstance(actions, Actions) and not isinstance(space, Box):
         changes = np.zeros((actions.size, actions.size))
-        np.add.at(changes, tuple(map(actions.indices, pair)), decisions.chances)
+        np.add.at(changes, tuple(map(actions.choices, pair)), decisions.chances)
         return float(1 - changes.trace() / changes.sum()), changes
     theirs, own = (rows.reshape(len(rows), -1).astype(float) for rows in pair)
     allowed = _SAME_AMOUNT * np.ravel(space.high - space.low) if isinstance(space, Box) else 0

@@ -29,7 +29,7 @@ def departures_pay(
     """
     support, legal = policy.support, batch.action_masks
     assert isinstance(support, Support | ComponentSupport)
-    x = batch.observations.reshape(len(batch), -1)
+    x = batch.flat_observations
     choices = _greedy(policy, x, legal)[0]
     mask = support.portable(x, legal, enough=np.inf)
     departs = ~_allows(support, mask, choices)

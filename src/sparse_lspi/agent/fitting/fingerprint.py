@@ -51,7 +51,7 @@ def row_hashes(*tables: Array) -> Array:
 
 def _hashes(batch: Transitions) -> Array:
     # In single precision, so that a copy in another file format is recognised too.
-    x = batch.observations.reshape(len(batch), -1)
+    x = batch.flat_observations
     x = x[:, :: 1 + x.shape[1] // 64]
     with np.errstate(over="ignore"):
         return row_hashes(x.astype(np.float32), batch.rewards.astype(np.float32))

@@ -119,7 +119,7 @@ class _Fit:
 def _unusual_rows(problem: Problem, batch: Transitions, support: Support) -> int:
     """In about how many rows the logger passed over its favourite, for each action."""
     sample = batch[:: 1 + len(batch) // _SAMPLE_ROWS]
-    x, legal = sample.observations.reshape(len(sample), -1), sample.action_masks
+    x, legal = sample.flat_observations, sample.action_masks
     evidence = np.where(True if legal is None else legal, support.evidence.portable(x, legal), -1)
     share = np.mean(evidence.argmax(axis=1) != problem.actions.choices(sample.actions))
     return int(share * len(batch) / evidence.shape[1])

@@ -54,7 +54,7 @@ def support_of(problem: Problem, batch: Transitions, always: bool = False) -> An
     if problem.coordinates.action_rows:  # There one action's data speak for the others.
         return None
     actions, rng = problem.actions, problem.rng(0, 1)
-    taken, x = actions.choices(batch.actions), batch.observations.reshape(len(batch), -1)
+    taken, x = actions.choices(batch.actions), batch.flat_observations
     with one_thread():
         if not actions.mask_size:
             return range_support(x, taken, rng)

@@ -27,7 +27,7 @@ def run_until_settled(loop: PolicyIteration, batch: Transitions, limit: int) -> 
 
 def _is_settled(before: QFunction, after: QFunction, sample: Transitions) -> bool:
     """Whether the values have hardly moved, and the earlier choices cost next to nothing."""
-    x, legal = sample.observations.reshape(len(sample), -1), sample.action_masks
+    x, legal = sample.flat_observations, sample.action_masks
     old, new = (q.restrict(q.scores(x, legal), legal) for q in (before, after))
     if not (live := np.isfinite(new).any(axis=1)).any():
         return False

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparse_lspi.data.masks import join_masks
 from sparse_lspi.data.spaces import Array, Coordinates
 from sparse_lspi.data.transitions import Transitions
 
@@ -31,15 +32,14 @@ class States:
 
     @classmethod
     def of(cls, batch: Transitions) -> "States":
-        return cls(batch.observations.reshape(len(batch), -1), batch.action_masks)
+        return cls(batch.flat_observations, batch.action_masks)
 
     @classmethod
     def joined(cls, parts: Sequence["States"]) -> "States":
         """All the rows. A part without masks allows every action."""
         observations = np.concatenate([part.observations for part in parts])
-        width = max(0 if part.masks is None else part.masks.shape[1] for part in parts)
-        masks = [np.ones((len(p), width), bool) if p.masks is None else p.masks for p in parts]
-        return cls(observations, np.concatenate(masks) if width else None)
+        masks = join_masks([part.masks for part in parts], [len(part) for part in parts])
+        return cls(observations, masks)
 
     def some(self, count: int, rng: np.random.Generator) -> "States":
         """At most `count` of the rows that have a legal action, in random order."""

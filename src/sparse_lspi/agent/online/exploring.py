@@ -112,7 +112,7 @@ class LeastTried(Explorer):
         self._mixing = rng.integers(2**40, size=greedy.coordinates.width)
         self._tried = Counter[tuple[int, int]]()
         for batch in batches:
-            keys = self._key(batch.observations.reshape(len(batch), -1))
+            keys = self._key(batch.flat_observations)
             self._tried.update(zip(keys, actions.choices(batch.actions).tolist(), strict=True))
 
     def act(self, observation: Any, mask: Any = None) -> Any:

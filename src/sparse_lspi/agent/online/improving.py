@@ -8,7 +8,7 @@ from sparse_lspi.agent.online.optimism import optimistic_values
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layouts.layout import Layout
+from sparse_lspi.features.layouts.layout import Layout, is_learned
 
 _ROWS_FOR_LEARNED = 10_000
 
@@ -28,7 +28,7 @@ class Improver:
         # Each stretch of a table's batch costs time for every state, so it is kept in one piece.
         if loop is None or loop.layout is not layout or loop.projection.wide or loop.is_tabular:
             self._loop = loop = None  # Free the old features before computing the new.
-            if layout.features.start is not None:
+            if is_learned(layout):
                 # The network has seen it all. The solve corrects it where the policy now goes.
                 batches = _latest(batches, max(_ROWS_FOR_LEARNED, fresh))
             loop = self._loop = PolicyIteration(

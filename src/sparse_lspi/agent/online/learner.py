@@ -22,7 +22,7 @@ from sparse_lspi.agent.settings import Schedule
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layouts.layout import Layout, is_one_hot
+from sparse_lspi.features.layouts.layout import Layout, is_learned, is_one_hot
 from sparse_lspi.limits import as_count
 from sparse_lspi.storage.trees import same_tree
 
@@ -85,7 +85,7 @@ class Learner:
         if progress.chosen is not None and not source.can_check:
             spared = min(math.ceil((schedule.checking or 0) * source.lanes), source.lanes - 1)
         # Much exploration finds what is new, and little shows what lies far into an episode.
-        learned = q is not None and q.layout.features.start is not None
+        learned = q is not None and is_learned(q.layout)
         scales, began = _SCALES if learned else (1.0,), source.steps
         with self._keeping():
             for part, scale in enumerate(scales, 1):
@@ -105,7 +105,7 @@ class Learner:
             return False
         if not last and rewards_say_nothing(progress.batches, problem.actions):
             # Only whole numbers can make a table, and a learned basis is not made just to see.
-            learned = progress.curious and progress.curious.q.layout.features.start is not None
+            learned = progress.curious and is_learned(progress.curious.q.layout)
             layout = self._layout() if problem.coordinates.levels.all() and not learned else None
             if layout is None or not is_one_hot(layout, progress.batches[-1]):
                 self._seek_novelty()  # A table explores by optimism instead.
@@ -128,7 +128,7 @@ class Learner:
         progress = self._progress
         layout = None if progress.played is None else progress.played.q.layout
         if layout is not None and progress.latest is not None:
-            due = progress.steps >= 2 * progress.placed_at or layout.features.start is not None
+            due = progress.steps >= 2 * progress.placed_at or is_learned(layout)
             if not (due and self._schedule.refit):
                 return layout
         progress.placed_at, to_come = progress.steps, self._end - progress.steps

@@ -46,7 +46,7 @@ def novelty_problem(problem: Problem) -> Problem:
 
 def reward_novelty(batch: Transitions, rng: np.random.Generator) -> Transitions:
     """The batch with each reward replaced by one over the root of its next state's density."""
-    x = batch.next_observations.reshape(len(batch), -1)
+    x = batch.flat_next_observations
     if x.dtype.kind != "f":
         _, state, counts = np.unique(x @ rng.random(x.shape[1]), False, True, True)
         density = counts[state] / len(x)

@@ -11,7 +11,6 @@ from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.spaces import Array, Reader, Space
 from sparse_lspi.data.tables import inputs
 from sparse_lspi.data.tables.cells import Column, key_of
-from sparse_lspi.data.tables.files import is_table as is_table
 from sparse_lspi.data.tables.files import read_columns
 from sparse_lspi.data.tables.order import Order, put_in_order
 from sparse_lspi.data.tables.roles import ROLES, find_roles, named, next_columns, usual_names

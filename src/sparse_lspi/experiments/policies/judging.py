@@ -3,14 +3,18 @@
 from typing import Any
 
 from sparse_lspi.agent.lspi import GAMMA, LSPI
-from sparse_lspi.data.tables.reader import is_table
-from sparse_lspi.data.tables.roles import ROLES
+from sparse_lspi.data.tables.files import is_table
 from sparse_lspi.evaluators.framework.base import Evaluator
-from sparse_lspi.experiments.policies.playing import RANDOM, agent_file, load_policy, policy_on
+from sparse_lspi.experiments.policies.playing import (
+    RANDOM,
+    column_roles,
+    load_policy,
+    policy_on,
+    recipe_of,
+)
 from sparse_lspi.experiments.recipes.recipe import read_data
-from sparse_lspi.experiments.recipes.settings import Settings, read_settings
+from sparse_lspi.experiments.recipes.settings import Settings
 from sparse_lspi.experiments.recipes.validation import convert
-from sparse_lspi.experiments.training.run import RECIPE
 from sparse_lspi.offline.verdict import Verdict, judge
 
 
@@ -29,9 +33,8 @@ def judge_on_log(
     """
     policy = RANDOM if name == RANDOM else load_policy(name, features)
     agent = policy if isinstance(policy, LSPI) else None
-    if agent and is_table(source) and (recipe := agent_file(name).with_name(RECIPE)).exists():
-        stored = read_settings(recipe).get("columns", {})
-        columns = {role: stored[role] for role in stored if role in ROLES} | columns
+    if agent and is_table(source):
+        columns = column_roles(recipe_of(name)) | columns
     data = read_data(source, columns, like=agent)
     if gamma is None:
         gamma = agent.problem.gamma if agent else GAMMA

@@ -27,11 +27,12 @@ from sparse_lspi.data.play.interface import open_env, spaces_of, spawn_seeds
 from sparse_lspi.data.play.policies import Policy, RandomPolicy, actions_of, as_policy
 from sparse_lspi.data.play.stepping import Stepper
 from sparse_lspi.data.spaces import Space
+from sparse_lspi.data.tables.roles import ROLES
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.experiments.recipes.settings import short_name
+from sparse_lspi.experiments.recipes.settings import Settings, read_settings, short_name
 from sparse_lspi.experiments.recipes.validation import convert, suggestion
 from sparse_lspi.experiments.running.pace import Pace
-from sparse_lspi.experiments.training.run import AGENT
+from sparse_lspi.experiments.training.run import AGENT, RECIPE
 from sparse_lspi.features.framework.base import Basis
 from sparse_lspi.limits import as_count
 from sparse_lspi.storage.archive import replacing
@@ -56,6 +57,17 @@ class Player:
 def agent_file(name: str | Path) -> Path:
     """The file itself, or the agent in a run's folder."""
     return Path(name) / AGENT if Path(name).is_dir() else Path(name)
+
+
+def recipe_of(name: str) -> Settings:
+    """The settings of the run that made this agent; none if its file stands alone."""
+    recipe = agent_file(name).with_name(RECIPE)
+    return read_settings(recipe) if recipe.exists() else {}
+
+
+def column_roles(recipe: Settings) -> Settings:
+    """The columns that a run named for the action, the reward and so on."""
+    return {role: name for role, name in recipe.get("columns", {}).items() if role in ROLES}
 
 
 def load_agent(name: str | Path, features: Any = None) -> LSPI:

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.data.tables.reader import is_table
-from sparse_lspi.data.tables.roles import ROLES
-from sparse_lspi.experiments.policies.playing import agent_file, load_agent, open_player
+from sparse_lspi.data.tables.files import is_table
+from sparse_lspi.experiments.policies.playing import (
+    column_roles,
+    load_agent,
+    open_player,
+    recipe_of,
+)
 from sparse_lspi.experiments.recipes.recipe import read_data
-from sparse_lspi.experiments.recipes.settings import read_settings
 from sparse_lspi.experiments.running.folders import locked, write_text
 from sparse_lspi.experiments.training.run import AGENT, RECIPE
 from sparse_lspi.explain.simplify import Simplified
@@ -27,12 +30,11 @@ def open_task(
     features: str | None,
 ) -> tuple[LSPI, dict[str, Any]]:
     """The agent, and `simplify`'s `env` or `data`. A run on a log is judged on that log."""
-    agent, recipe = load_agent(name, features), agent_file(name).with_name(RECIPE)
-    if env is None and agent.env_source is None and recipe.exists():
-        run = read_settings(recipe)
-        roles = {role: named for role, named in run.get("columns", {}).items() if role in ROLES}
-        data = data or run.get("data")
-        columns = {**roles, **columns} if is_table(data) else columns
+    agent = load_agent(name, features)
+    if env is None and agent.env_source is None:
+        recipe = recipe_of(name)
+        data = data or recipe.get("data")
+        columns = {**column_roles(recipe), **columns} if is_table(data) else columns
     if data is not None:
         log = read_data(data, columns, agent)
         agent.require_spaces(log.observation_space, log.action_space)

@@ -12,10 +12,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sparse_lspi.agent.inspection.importance import choices_in
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.factored import component_names
 from sparse_lspi.data.spaces import Array
 from sparse_lspi.experiments.report.drawing import COLOURS, legend, picture, shortened
 from sparse_lspi.explain.simplify import Simplified
-from sparse_lspi.explain.summary import Axis, component_names, grid_importance, policy_over
+from sparse_lspi.explain.summary import Axis, grid_importance, policy_over
 
 _MOST_BARS, _MOST_COLOURS, _MOST_TICKS, _LONGEST_NAME = 15, 6, 20, 28
 _SHARE = "Share in the decisions"
@@ -84,7 +85,11 @@ def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
             colours, dots = _by_action(axes, mapped, seen, lambda k: f"action {actions.name(k)}")
         else:
             main = int(seen.std(axis=0).argmax())
-            name, low, high = component_names(actions)[main], actions.low[main], actions.high[main]
+            name, low, high = (
+                component_names(actions.components)[main],
+                actions.low[main],
+                actions.high[main],
+            )
             mapped, seen = mapped[..., main], seen[:, main]
             if actions.ordered[main]:
                 colours, dots = (low + (high - low) * u for u in (mapped.mean(axis=1), seen))

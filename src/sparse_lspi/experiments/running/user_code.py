@@ -7,7 +7,6 @@ Installed libraries are known by name alone.
 
 import ast
 import copyreg
-import dis
 import hashlib
 import importlib.util
 import inspect
@@ -26,6 +25,7 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.data.environments import source_file
+from sparse_lspi.explain.copying import operands
 
 _NOT_THE_USERS = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2]
 # Gymnasium's generators, which each episode seeds again, and Python's own bookkeeping.
@@ -92,11 +92,11 @@ class UserCode:
         """What defines an object, or a class or function that has no file."""
         match thing:
             case CodeType():
-                for name in _operands(thing, "IMPORT_NAME"):
+                for name in operands(thing, "IMPORT_NAME"):
                     self._add_import(name, Path())
                 return thing.co_code, thing.co_consts, thing.co_names
             case FunctionType():
-                names = _operands(thing.__code__, "LOAD_GLOBAL", "LOAD_NAME")
+                names = operands(thing.__code__, "LOAD_GLOBAL", "LOAD_NAME")
                 used = {name: thing.__globals__.get(name) for name in names}
                 cells = [cell.cell_contents for cell in thing.__closure__ or ()]
                 return thing.__code__, thing.__defaults__, thing.__kwdefaults__, used, cells
@@ -184,13 +184,6 @@ def _imports(path: Path) -> Iterator[str]:
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 yield node.module
-
-
-def _operands(code: CodeType, *operations: str) -> Iterator[str]:
-    yield from (step.argval for step in dis.get_instructions(code) if step.opname in operations)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _operands(inner, *operations)
 
 
 def _hash(description: Any) -> str:

@@ -12,6 +12,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.data.factored import component_names
 from sparse_lspi.data.spaces import Array
 
 
@@ -67,8 +68,7 @@ class ActionCode:
     @cached_property
     def names(self) -> list[str]:
         """Of the entries after the first."""
-        parts = [f"action[{i}]" for i in range(len(self.levels))]
-        parts = parts if len(parts) > 1 else ["action"]
+        parts = component_names(len(self.levels))
         if self.ordered:
             return [*parts, *(f"{part}²" for part in parts)]
         return [f"{part}={k}" for part, m in zip(parts, self.levels, strict=True) for k in range(m)]

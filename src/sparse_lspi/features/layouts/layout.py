@@ -212,6 +212,11 @@ def basis_of(layout: Layout) -> FeatureMap:
     return layout.features.state if isinstance(layout, Coded) else layout.features
 
 
+def is_learned(layout: Layout) -> bool:
+    """Whether fitting the features has found weights for them too, as training a network does."""
+    return layout.features.start is not None
+
+
 def is_one_hot(layout: Layout, batch: Transitions) -> bool:
     """Whether the features are a table's on this batch: a single 1 in each row."""
     if isinstance(layout, Coded):

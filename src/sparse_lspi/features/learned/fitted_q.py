@@ -80,11 +80,7 @@ def _stretches(batch: Transitions, most: int, rng: np.random.Generator) -> Trans
     """About `most` rows at most, in runs of successive steps."""
     if len(batch) <= most:
         return batch
-    runs = (
-        batch.episodes * (batch.episode_steps.max() // _STRETCH + 1)
-        + batch.episode_steps // _STRETCH
-    )
-    runs = np.unique(runs, return_inverse=True)[1]
+    runs = batch.stretches(_STRETCH)
     return batch[(rng.random(runs.max() + 1) < most / len(batch))[runs]]
 
 
