@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from sparse_lspi import LSPI, Transitions, collect, estimate_value, judge, read_table
 from sparse_lspi.data.environments import make_env
@@ -43,6 +43,20 @@ def test_intervals_are_narrow_and_cover_the_truth():
     true = truth(0.6)
     assert sum(e.low <= true <= e.high for e in estimates) >= 9
     assert all(e.high - e.low < 0.25 * true and e.supported > 0.99 for e in estimates)
+
+
+def test_intervals_allow_for_long_jumps():
+    rng, ends = np.random.default_rng(0), np.ones(400)
+    x, taken = rng.uniform(-1, 1, (400, 2)), rng.integers([3, 9, 9], size=(400, 3))
+    batch = Transitions(x, taken, taken[:, 0] == (x[:, 0] > 0), None, ends)
+    spaces = Box(-1, 1, (2,), np.float64), MultiDiscrete([3, 9, 9])
+    assert estimate_value(lambda x: [int(x[0] > 0), 3, 4], batch, *spaces).high == 1
+
+    rows, doses = rng.integers(5, size=400), rng.uniform(0, 4, (400, 1))
+    grids = np.eye(25)[5 * rows + rng.integers(5, size=400)].reshape(-1, 5, 5)
+    batch = Transitions(grids, doses, abs(doses[:, 0] - rows) < 2, None, ends)
+    spaces = Box(0, 1, (5, 5), np.float64), Box(0, 4, (1,), np.float64)
+    assert estimate_value(lambda grid: [grid.argmax() // 5], batch, *spaces).high == 1
 
 
 def test_the_seed_hardly_matters():

@@ -50,8 +50,11 @@ def test_values_by_hand():
 
 @pytest.mark.parametrize("order", [[0, 2, 1, 3], [3, 1, 2, 0]], ids=["lanes", "shuffled"])
 def test_start_states_are_found_in_a_log_that_is_out_of_order(order):
+    known = LINE[np.array(order)]
+    assert on_line(lambda state: 0, known).starts == 2
+    bare = Transitions(known.observations, known.actions, known.rewards, [1] * 4, known.terminated)
     with pytest.warns(UserWarning, match="not one episode after another"):
-        estimate = on_line(lambda state: 0, LINE[np.array(order)])
+        estimate = on_line(lambda state: 0, bare)
     assert (estimate.value, estimate.starts) == (pytest.approx(2), 2)
 
 

@@ -126,7 +126,7 @@ class Critic:
         weights = (
             np.ones(len(effects)) if flat else np.maximum(effects / effects.max(), _LEAST_WEIGHT)
         )
-        if not self._coordinates.action_rows:
+        if self._ordered or not self._joint:  # Many categories cannot all be matched exactly.
             weights[self._coordinates.width :] = 1.0 if self._ordered else _APART
         kept = np.argsort(-weights, kind="stable")[:_MOST_DIMENSIONS]
         scaling = Scaling.of(self.logged[:: 1 + len(self.logged) // _SCALED_ROWS, kept])

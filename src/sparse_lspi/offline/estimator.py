@@ -36,6 +36,7 @@ class _Fit:
     logged: Array
     unknown: Array
     freedom: int
+    jumps: Array | float = 0.0
 
 
 def read_value(
@@ -81,6 +82,8 @@ def read_value(
         1 - problem.gamma * (1 - weights @ batch.terminated / (weights.sum() or 1)) + 1e-9
     )
     known = reached[~fit.unknown].sum()
+    # What the critic leaves unexplained may differ between the two ends of a long jump.
+    blur = np.sqrt(spread) * (reached * fit.jumps)[~fit.unknown].sum()
     return Reading(
         value=float(value),
         influence=influence,
@@ -88,8 +91,8 @@ def read_value(
         correction=0.0 if critic.is_tabular else float(value - weights @ batch.rewards),
         unseen=float(_UNSEEN_EVENTS * (weights @ ahead) / len(batch)),
         luck=float(_LUCKIEST * np.sqrt(overall) * weights @ cases.counts[cases.of_rows] ** -0.5),
-        below=float(lost @ (there - log.least)),
-        above=float(lost @ (log.most - there)),
+        below=float(blur + lost @ (there - log.least)),
+        above=float(blur + lost @ (log.most - there)),
         supported=float(known / (known + lost.sum() * length)),
     ), critic
 
@@ -107,13 +110,14 @@ def _fit_critic(
     critic.fit(rewards)
     decided, logged = np.zeros(len(pairs)), np.zeros(len(rewards))
     for _ in range(_ROUNDS if onward.nnz else 1):
-        chain = Chain(cases, cases.nearest(*critic.points(pairs)), onward)
+        chain = Chain(cases, links := cases.nearest(*critic.points(pairs)), onward)
         if onward.nnz:
             returns = decided + chain.values(rewards + onward @ decided - logged)
             critic.fit(rewards + onward @ np.clip(returns, log.least, log.most))
         decided, logged = critic.values(pairs), critic.values(critic.logged)
     freedom = len(rewards) - critic.solve.active_features
-    return _Fit(chain, decided, logged, unsupported & (cases.of_decisions < 0), freedom)
+    jumps = cases.reaches(links, critic.logged, pairs)
+    return _Fit(chain, decided, logged, unsupported & (cases.of_decisions < 0), freedom, jumps)
 
 
 def _fit_table(batch: Transitions, cases: Cases, onward: sparse.csr_array, gamma: float) -> _Fit:

@@ -99,7 +99,9 @@ def _rows(starts: Any, count: int) -> Array:
 
 def _episode_starts(batch: Transitions) -> Array:
     starts, following = batch.starts, batch.following
-    if ((following >= 0) & (following != np.arange(1, len(batch) + 1))).any():
+    # Rows linked by their states are named after their episode's first row; other ids were given.
+    guessed = np.array_equal(batch.episode_ids[starts], starts)
+    if guessed and ((following >= 0) & (following != np.arange(1, len(batch) + 1))).any():
         warnings.warn(
             "the log's rows are not one episode after another, so the start states were taken to "
             "be those that no step leads to; pass starts= to name them",

@@ -14,8 +14,9 @@ from scipy import sparse
 
 from sparse_lspi.agent.fitting.fingerprint import row_hashes
 from sparse_lspi.data.spaces import Array
+from sparse_lspi.features.scaling import Scaling
 
-_NEIGHBOURS = 12
+_NEIGHBOURS, _SCALED_ROWS = 12, 10_000
 _MOST_STEPS, _NEGLIGIBLE = 2000, 1e-9
 _STEPS_PER_LOOK, _STEADY, _UNENDING = 12, 1e-3, 1e-4
 
@@ -55,6 +56,13 @@ class Cases:
         near = tree.query(decided[new], k, eps=0.5)[1]
         places = np.repeat(np.flatnonzero(new), k), near.ravel()
         return links + sparse.csr_array((np.full(near.size, 1 / k), places), links.shape)
+
+    def reaches(self, links: sparse.csr_array, logged: Array, decided: Array) -> Array:
+        """Each decision's mean squared jump, where 1 is that between two rows drawn at random."""
+        scaling = Scaling.of(logged[:: 1 + len(logged) // _SCALED_ROWS])
+        there, here = scaling.apply(logged[self.first]), scaling.apply(decided)
+        squares = links @ np.vecdot(there, there) + np.vecdot(here, here - 2 * (links @ there))
+        return np.asarray(np.clip(squares / (2 * there.var(axis=0).sum() or 1.0), 0.0, 1.0))
 
 
 class Chain:
