@@ -130,6 +130,13 @@ def test_the_verdict(offers):
     )
 
 
+def test_a_box_action_may_have_many_components():
+    doses = np.random.default_rng(0).uniform(-1, 1, (500, 12))
+    batch = Transitions(np.zeros(500, int), doses, doses[:, 0], None, np.ones(500))
+    verdict = judge(lambda _: np.full(12, 0.5), batch, Discrete(1), Box(-1, 1, (12,)))
+    assert verdict.policy.value == pytest.approx(0.5, abs=0.05)
+
+
 def test_amounts_count_as_they_are():
     doses = np.random.default_rng(0).uniform(-1, 0.5, (1000, 1))
     batch = Transitions(np.zeros(1000, int), doses, doses[:, 0] ** 2, None, np.ones(1000))

@@ -1,6 +1,7 @@
 """A regression of returns on states and actions, by the evaluator, with the agent's own bases."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,15 +48,17 @@ class Critic:
         self._parts = None if isinstance(space, Discrete) else FactoredActions(space)
         listed = isinstance(problem.actions, Actions) and not isinstance(space, Box)
         self._joint = bool(self._coordinates.action_rows) or (default and not listed)
-        self._problem = replace(problem, action_grid=problem.action_grid or GRID)
+        self._problem = problem
         self.logged = self.pairs(batch.observations, batch.actions)
         x, taken = batch.observations, batch.actions
-        inner = replace(self._problem, iteration=replace(problem.iteration, gap=0.0))
+        inner = replace(problem, iteration=replace(problem.iteration, gap=0.0))
         if self._joint:
             inputs = Box(-np.inf, np.inf, self.logged.shape[1:], np.float64)
             inner = replace(inner, observation_space=inputs, action_space=Discrete(1))
             x, taken = self.logged, np.zeros(len(batch), int)
             batch = batch.with_arrays(action_masks=None, next_action_masks=None)
+        else:
+            inner = replace(inner, action_grid=problem.action_grid or GRID)
         if default:
             inner = replace(inner, features=_Smooth())
         ends = np.ones(len(batch), bool)
@@ -139,10 +142,9 @@ class Critic:
     def _ordered(self) -> bool:
         return isinstance(self._problem.action_space, Box)
 
-    @property
+    @cached_property
     def _listed(self) -> Actions:
-        assert isinstance(self._problem.actions, Actions)
-        return self._problem.actions
+        return Actions(self._problem.action_space, self._problem.action_grid)
 
     def _values(self, pairs: Array) -> Array:
         q, width = self.q, self._coordinates.width

@@ -5,14 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from sparse_lspi.agent.defaults import choose_actions
 from sparse_lspi.agent.iteration import PolicyIteration, Solve
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.policy import QFunction
+from sparse_lspi.agent.problem import Problem
 from sparse_lspi.bellman.segment import NOWHERE, Segment
-from sparse_lspi.data.actions import GRID
 from sparse_lspi.data.play.policies import PolicyLike, act_on_rows, as_policy
 from sparse_lspi.data.spaces import Array, Space
 from sparse_lspi.data.transitions import Transitions
+
+
+def grid_of(problem: Problem) -> int | None:
+    """The `action_grid` on which values are predicted: a small `Box` has one, as fixed bases do."""
+    return getattr(choose_actions(problem.action_space, problem.action_grid, None), "grid", None)
 
 
 def solve_policy(
@@ -24,16 +30,16 @@ def solve_policy(
 ) -> tuple[QFunction, Solve]:
     """The evaluator's answer to the policy's Bellman system, and the record of that solve.
 
-    `settings` are those of `LSPI.from_spaces`; a `Box` action counts as its nearest grid point. The
-    policy is asked once in each next state, so a random one is fine.
+    `settings` are those of `LSPI.from_spaces`; a `Box` action of up to four components counts as
+    its nearest grid point. The policy is asked once in each next state, so a random one is fine.
     """
     problem = LSPI.from_spaces(observation_space, action_space, **settings).problem
     iteration = replace(problem.iteration, gap=0.0)
-    problem = replace(problem, iteration=iteration, action_grid=problem.action_grid or GRID)
+    problem = replace(problem, iteration=iteration, action_grid=grid_of(problem))
     batch, player = problem.read(batch), as_policy(policy)
 
     def follow(segment: Segment, *designs: object) -> tuple[Array, Array]:
-        actions, live = np.full(len(segment), NOWHERE), ~segment.batch.terminated
+        actions, live = np.full_like(segment.actions, NOWHERE), ~segment.batch.terminated
         if segment.batch.next_action_masks is not None:
             live &= segment.batch.next_action_masks.any(axis=1)
         if live.any():

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from sparse_lspi import Transitions, collect
+from sparse_lspi import LSPI, Transitions, collect
 from sparse_lspi.data.datasets import Dataset, write_dataset
 from sparse_lspi.evaluators import L1PBR, LSTD
 from sparse_lspi.experiments.study.episodes import discounted_returns
@@ -89,6 +89,33 @@ def test_the_values_of_box_actions_are_predicted_on_their_grid():
     batch, truth = run.material()
     assert set(batch.actions.ravel()) == set(truth.actions.ravel()) == {-2, 0, 2}
     assert run.measure()["score"] < truth.values.std()
+
+
+class Dials(gymnasium.Env):
+    """Pays the first of many components, one of whose values may be masked."""
+
+    observation_space = gymnasium.spaces.Discrete(1)
+
+    def __init__(self, masked):
+        box, many = gymnasium.spaces.Box(0, 4, (12,)), gymnasium.spaces.MultiDiscrete([5] * 3)
+        self.action_space = many if masked else box
+        self.info = {"action_mask": np.arange(15) != 4} if masked else {}
+
+    def reset(self, *, seed=None, options=None):
+        return 0, self.info
+
+    def step(self, action):
+        return 0, float(action[0]), False, False, self.info
+
+
+@pytest.mark.filterwarnings("ignore:the reward never varies")
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_values_of_factored_actions_are_predicted(masked):
+    env = {"env": Dials, "env_kwargs": {"masked": masked, "max_episode_steps": 10}, "gamma": 0.1}
+    agent = LSPI(**env, seed=0).learn(300)
+    settings = {"evaluators": "l1-pbr", "features": "tabular", "steps": 500, "episodes": 3}
+    (found,) = measure(**env, **settings, question="prediction", policy=agent)
+    assert found["score"] < 0.2
 
 
 def test_monte_carlo_returns_average_to_the_exact_values():

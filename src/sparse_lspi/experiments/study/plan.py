@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from sparse_lspi.data.actions import GRID
 from sparse_lspi.data.environments import needs_import, source_file
 from sparse_lspi.evaluators.catalogue import DEFAULT_EVALUATOR
 from sparse_lspi.evaluators.framework.base import Evaluator
@@ -17,6 +16,7 @@ from sparse_lspi.experiments.recipes.validation import build, convert, require_k
 from sparse_lspi.experiments.study.results import Result
 from sparse_lspi.experiments.study.run import Conditions, Run
 from sparse_lspi.features.framework.base import Basis
+from sparse_lspi.offline.solve import grid_of
 
 _MOST_RUNS = 100_000
 _LONGEST_TIME_LIMIT = 1e7
@@ -91,8 +91,8 @@ def _runs(
         "evaluators or baselines", [name for name, *_ in learners] + [name for name, _ in baselines]
     )
     base = replace(base, features=learners[0][2], steps=max(study.steps, default=None))
-    if conditions.question == "prediction":  # Values are predicted for a list of actions.
-        base = replace(base, action_grid=base.action_grid or GRID)
+    if conditions.question == "prediction":
+        base = replace(base, action_grid=grid_of(base.agent().problem))
     for noise in dict.fromkeys(study.noise):
         kwargs = base.env_kwargs | ({"noise_dimensions": noise} if noise else {})
         recipe = replace(base, env_kwargs=kwargs, seed=study.seed)

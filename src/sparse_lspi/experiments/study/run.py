@@ -17,7 +17,6 @@ from sparse_lspi.agent.evaluation import evaluate
 from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.interface import open_env, spawn_seeds
 from sparse_lspi.data.play.policies import Policy, RandomPolicy
@@ -199,7 +198,7 @@ class Run:
         seconds = time.process_time() - began
         order = np.argsort(-np.abs(witness.weights), kind="stable")
         kept = [witness.system.names[j] for j in order[: np.count_nonzero(witness.weights)]]
-        error = truth.error(q, Actions(problem.action_space, problem.action_grid))
+        error = truth.error(q, problem.actions)
         return {
             **_summary([solve], kept, seconds),
             **_scored(error, truth.measure),

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import spsolve
 
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
-from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collector_for
 from sparse_lspi.data.play.interface import time_limit
@@ -36,10 +36,10 @@ class Truth:
     values: Array
     measure: str
 
-    def error(self, q: QFunction, actions: Actions) -> float:
+    def error(self, q: QFunction, actions: AnyActions) -> float:
         """The root mean squared error of `q`."""
         scores = q.scores(self.observations.reshape(len(self.values), -1))
-        predicted = scores[np.arange(len(scores)), actions.choices(self.actions)]
+        predicted = q.at(scores, actions.choices(self.actions))
         return float(np.sqrt(np.mean((predicted - self.values) ** 2)))
 
 
