@@ -83,6 +83,13 @@ def test_no_estimate_is_impossible():
         assert 1 <= estimate.low <= estimate.value <= estimate.high <= 100
 
 
+def test_the_gain_is_the_difference_of_values_that_are_held_within_bounds():
+    env = make_env("CartPole-v1")
+    log = collect(env, 1000, seed=1), env.observation_space, env.action_space
+    verdict = judge(lambda x: int(x[2] + x[3] > 0), *log)
+    assert verdict.gain.value == pytest.approx(verdict.policy.value - verdict.logger.value)
+
+
 def test_an_agent_is_not_flattered_by_its_own_log(tmp_path):
     rng, spaces = np.random.default_rng(0), (Discrete(200), Discrete(5))
     states, actions = rng.integers([[200], [5]], size=(2, 4000))

@@ -42,6 +42,11 @@ def test_an_agent_and_a_random_policy(log):
         assert estimate.value == pytest.approx(model.start @ model.values(exact, 0.9), rel=0.05)
 
 
+def test_an_undiscounted_value_needs_episodes_that_end(log):
+    with pytest.raises(ValueError, match="no episode of this log terminates"):
+        estimate_value(lambda state: 0, log, *SPACES, gamma=1)
+
+
 def test_values_by_hand():
     assert on_line(lambda state: 0).value == pytest.approx(1 + 0.5 * 2)
     assert on_line(lambda state: state).value == pytest.approx(1 + 0.5 * 20)

@@ -37,6 +37,11 @@ class Log:
 
     @classmethod
     def of(cls, problem: Problem, batch: Transitions, starts: Any = None) -> "Log":
+        if problem.gamma == 1 and not batch.terminated.any():
+            raise ValueError(
+                "no episode of this log terminates, so at gamma = 1 a value has no end; lower "
+                "gamma, or mark each episode's last row as terminated"
+            )
         rows = _episode_starts(batch) if starts is None else _rows(starts, len(batch))
         parts = batch.episodes
         if parts.max() + 1 < _LEAST_PARTS:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from sparse_lspi.agent.fitting.fingerprint import row_hashes
 from sparse_lspi.data.spaces import Array
-from sparse_lspi.features.scaling import Scaling
+from sparse_lspi.features.framework.scaling import Scaling
 
 _NEIGHBOURS, _SCALED_ROWS = 12, 10_000
 _MOST_STEPS, _NEGLIGIBLE = 2000, 1e-9

@@ -93,7 +93,7 @@ def judge(
     problem, log = prepare(batch, observation_space, action_space, **settings)
     estimate, logger = estimate_on(policy, problem, log, batch), _read_logger(problem, log)
     span = log.most - log.least
-    gain = estimate._reading.minus(logger).interval(-span, span)
+    gain = replace(estimate._reading, value=estimate.value).minus(logger).interval(-span, span)
     decisions = ask(
         agent or as_policy(policy), problem, log.batch.observations, log.batch.action_masks
     )

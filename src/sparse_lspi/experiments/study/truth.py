@@ -56,6 +56,8 @@ def policy_truth(
     if isinstance(env, gymnasium.Env) and has_model(env):
         env.reset(seed=seed)  # Seeds any noise in the observations.
         return _exact(policy, Model(env), problem, rng)
+    if not isinstance(env, gymnasium.Env):
+        raise ValueError("values cannot be measured in a vector environment; name a single one")
     # A value knows no time limit, so play goes on until the last scored step's return is complete.
     scored = max_steps or time_limit(env) or _EPISODE_STEPS
     cap = scored + int(min(horizon(problem.gamma), _LONGEST_HORIZON))
