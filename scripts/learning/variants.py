@@ -42,7 +42,7 @@ VARIANTS = {
     "no-least-tried": replacing("agent.online.exploring.LeastTried.act", Explorer.act),
     "one-rate": replacing("agent.online.learner._SCALES", (1.0,)),
     "one-step": {"features": Learned(trace=0.0)},
-    "no-pessimism": replacing("features.learned.fitted_q._DOUBT", 0.0),
+    "no-pessimism": replacing("features.learned.fitted_q._DOUBTS", (0.0, 0.0)),
     "no-trace-cuts": replacing("data.returns._AFTER_STRAYING", 1.0),
     "no-grid": replacing("features.learned.grid.Grid.of", lambda *_: None),
     "network": replacing("agent.iteration.PolicyIteration._solve", _own_output),

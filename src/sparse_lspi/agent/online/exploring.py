@@ -16,6 +16,7 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Coded
 
 LONGEST_HOLD, _SHORT_HOLD = 20, 3
+_FULL_NOISE = 3  # More components share out as much noise as so many get.
 _CIRCLE = 8  # The longest that is noticed, in steps.
 
 
@@ -154,7 +155,8 @@ class Jitter:
             drawn = self.actions.draw_many(self.rng, len(choices), masks)
             choices = np.where(self.rng.random(choices.shape) < self.share, drawn, choices)
         else:
-            choices += self.rng.normal(0.0, self.share, choices.shape)
+            spread = self.share * min(1.0, (_FULL_NOISE / self.actions.components) ** 0.5)
+            choices += self.rng.normal(0.0, spread, choices.shape)
         return self.actions.actions(choices)
 
 

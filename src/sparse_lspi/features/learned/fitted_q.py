@@ -1,7 +1,7 @@
 """Training twin networks on their own multi-step targets: fitted Q-iteration.
 
 A state is worth the twins' mean value for the action that they prefer together. The best of a
-continuum of actions is largely the best of the errors, so for a `Box` half of the twins' standard
+continuum of actions is largely the best of the errors, so for a `Box` some of the twins' standard
 deviation is taken off, after Fujimoto, van Hoof & Meger (2018).
 """
 
@@ -24,7 +24,7 @@ _STEPS_A_PART = 3000
 _ROWS_A_PART, _NUMBERS_A_PART = 60_000, 2**25
 _STRETCH = 100
 _SLOWING = 0.7
-_DOUBT = 0.5
+_DOUBTS = 0.5, 1.0  # Standard deviations, for a `Box` of up to 3 dimensions and of 6 or more.
 _TIE = 1e-5  # Relative, in single precision.
 
 
@@ -137,5 +137,6 @@ class _Part:
             mean = twins.mean(axis=0)
             tops = self.code.value(twins, self.code.best(mean, self.legal))
             taken = np.vecdot(mean[:n], self.codes)
-        values = (tops.mean(axis=0) - _DOUBT * self.ordered * tops.std(axis=0)).astype(float)
+        doubt = np.interp(self.choices[0].size, (3, 6), _DOUBTS) * self.ordered
+        values = (tops.mean(axis=0) - float(doubt) * tops.std(axis=0)).astype(float)
         return values[:n], values[self.onward], np.minimum(taken - tops[:, :n].mean(axis=0), 0.0)
