@@ -19,7 +19,7 @@ from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.framework.base import FeatureMap, Sample
 from sparse_lspi.features.framework.scaling import Scaling
-from sparse_lspi.features.tabular import JointCode, Tabular, suits_table
+from sparse_lspi.features.tabular import Tabular, suits_table
 
 _BUMPS = 50
 _MOST_DIMENSIONS, _LEAST_WEIGHT, _APART = 10, 0.05, 1e4
@@ -70,7 +70,7 @@ class Critic:
 
     @property
     def is_tabular(self) -> bool:
-        return isinstance(self._loop.layout.features, JointCode) and not self._ordered
+        return self._loop.is_tabular and not self._ordered
 
     @property
     def solve(self) -> Solve:

@@ -17,8 +17,7 @@ from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic, may_be_learned
 from sparse_lspi.features.for_logs import ForLogs
-from sparse_lspi.features.layouts.layout import Layout
-from sparse_lspi.features.tabular import JointCode
+from sparse_lspi.features.layouts.layout import Layout, is_one_hot
 
 _LEAD = 0.25
 """The lead that an unusual action needs, in standard errors."""
@@ -52,7 +51,7 @@ class _Fit:
     def run(self) -> str:
         """Iterate, and say why it stopped."""
         problem, batch, limit = self._problem, self._batch, self._problem.iteration.max_iterations
-        if isinstance(self._layout.features, JointCode) or not problem.iteration.clip:
+        if is_one_hot(self._layout, batch) or not problem.iteration.clip:
             return self._begin(batch).run(limit)
         if not problem.gamma or batch.terminated.all():
             return self._settle(batch, limit)
