@@ -32,7 +32,7 @@ _STEPS_AN_ENTRY = 30
 
 @dataclass(frozen=True)
 class Choices:
-    """What the agent settled on for its latest solve. The settings have no None left in them.
+    """What the agent settled on for its latest solve.
 
     Attributes:
         basis: `table` (one feature a state), `learned`, or `fixed` for any other.

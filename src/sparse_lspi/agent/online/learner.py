@@ -52,7 +52,7 @@ class Learner:
             size, checking, last = self._plan(left)
             returns, greedy = self._explore(size)
             if self._improve(last):
-                checked = self._select(left - size if last and checking else checking)
+                checked = self._select(checking)
                 greedy = checked if source.can_check else greedy
             with source.lent():
                 yield self._record(returns, greedy, source.episodes - episodes, started)
