@@ -23,7 +23,7 @@ def test_actions_are_numbered_and_belong_to_their_space(space, table):
     actions = Actions(space)
     assert actions.table.tolist() == table
     assert all(space.contains(actions.action(i)) for i in range(actions.size))
-    assert actions.choices(actions.table).tolist() == list(range(len(table)))
+    assert actions.indices(actions.table).tolist() == list(range(len(table)))
 
 
 def test_an_environment_may_change_the_action_it_is_given():
@@ -34,7 +34,7 @@ def test_an_environment_may_change_the_action_it_is_given():
 
 def test_a_continuous_action_counts_as_its_nearest_grid_point():
     logged = np.array([[-2.5], [-1.6], [0.4], [0.6], [2.5]])
-    assert Actions(Box(-2, 2, (1,)), grid=5).choices(logged).tolist() == [0, 0, 2, 3, 4]
+    assert Actions(Box(-2, 2, (1,)), grid=5).indices(logged).tolist() == [0, 0, 2, 3, 4]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_a_continuous_action_counts_as_its_nearest_grid_point():
 )
 def test_an_action_outside_the_space_is_named(logged, message):
     with pytest.raises(ValueError, match=message):
-        Actions(Discrete(2, start=1)).choices(np.array(logged))
+        Actions(Discrete(2, start=1)).indices(np.array(logged))
 
 
 @pytest.mark.parametrize("mask", [([0, 1], [1, 0, 1]), [0, 1, 1, 0, 1], [0, 0, 0, 1, 0, 1]])

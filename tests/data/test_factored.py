@@ -56,11 +56,11 @@ def test_only_few_actions_or_a_grid_are_listed(space, grid, kind):
 
 
 @pytest.mark.parametrize("space", SPACES, ids=lambda space: str(space)[:25])
-def test_choices_become_actions_and_come_back(space):
+def test_indices_become_actions_and_come_back(space):
     actions = FactoredActions(space)
     played = actions.actions(actions.draw_many(np.random.default_rng(0), 20))
-    np.testing.assert_allclose(actions.actions(actions.choices(played)), played, atol=1e-6)
-    np.testing.assert_allclose(actions.action(actions.choices(played)[0]), played[0], atol=1e-6)
+    np.testing.assert_allclose(actions.actions(actions.indices(played)), played, atol=1e-6)
+    np.testing.assert_allclose(actions.action(actions.indices(played)[0]), played[0], atol=1e-6)
     for end, bound in ((-1.0, actions.low), (99.0, actions.high)):
         assert actions.action(np.full(actions.components, end)).ravel().tolist() == bound.tolist()
 
@@ -86,7 +86,7 @@ def test_each_component_keeps_to_its_mask(form):
         batch = collect(env, 60, seed=0)
         assert [set(column) for column in batch.actions.T] == [{1, 4, 7}, {1, 4, 7}, {1}]
         actions = actions_for(space)
-        assert actions.allows(actions.choices(batch.actions), batch.action_masks).all()
+        assert actions.allows(actions.indices(batch.actions), batch.action_masks).all()
         assert not actions.allows(np.array([1.0, 0.0, 1.0]), batch.action_masks[0])
 
 
@@ -96,10 +96,10 @@ def test_each_component_keeps_to_its_mask(form):
         (lambda: actions_for(Box(0, np.inf, (2,))), "needs finite bounds"),
         (lambda: actions_for(Box(0, np.inf, (2,), np.int32)), "needs finite bounds"),
         (
-            lambda: actions_for(Box(-1, 1, (1,))).choices(np.array([[1.6]])),
+            lambda: actions_for(Box(-1, 1, (1,))).indices(np.array([[1.6]])),
             r"\[1.6\], which is not in",
         ),
-        (lambda: actions_for(MultiDiscrete([9, 9])).choices(np.array([[1, 9]])), "which is not in"),
+        (lambda: actions_for(MultiDiscrete([9, 9])).indices(np.array([[1, 9]])), "which is not in"),
         (lambda: collect(Takes(MultiDiscrete([9, 9]), [1] * 81), 1), "18 values in all"),
         (lambda: collect(Takes(MultiDiscrete([9, 9]), [1] * 9 + [0] * 9), 1), "allows no action"),
     ],

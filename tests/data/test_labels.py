@@ -83,6 +83,6 @@ def test_an_agent_answers_in_the_logs_own_labels(run, service):
 
 def test_a_logged_action_must_be_a_label():
     with pytest.raises(ValueError, match="row 1 is 0, which is not in Labels"):
-        Actions(Labels([1, 2])).choices(np.array([1, 0]))
+        Actions(Labels([1, 2])).indices(np.array([1, 0]))
     with pytest.raises(ValueError, match="all text or all numbers"):
         Actions(Labels(["run", 2]))

@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+from sparse_lspi.arrays import Matrix
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.adaptive_pbr import AdaptivePBR
 from sparse_lspi.evaluators.convex_pbr import ConvexPBR
@@ -20,7 +21,6 @@ from sparse_lspi.evaluators.lars_td import LARSTD, LCTD
 from sparse_lspi.evaluators.lstd import LSTD
 from sparse_lspi.evaluators.mcp_pbr import MCPPBR
 from sparse_lspi.evaluators.omp_td import OMPTD
-from sparse_lspi.solvers.operators import Matrix
 
 GAMMA, PENALTY = 0.9, 0.03
 

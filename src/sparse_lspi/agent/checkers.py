@@ -12,19 +12,19 @@ from scipy import sparse
 
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.settings import Iteration
+from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.environments import EnvSource
 from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.play.collection import collect
 from sparse_lspi.data.play.interface import open_env, spaces_of
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.evaluators.lstd import LSTD
 from sparse_lspi.features.framework.base import FeatureMap
 from sparse_lspi.features.function import ActionCalls
 from sparse_lspi.features.layouts.layout import basis_of
-from sparse_lspi.solvers.operators import Matrix, Vector, dense
+from sparse_lspi.solvers.operators import dense
 
 _STEPS = 400
 _ROWS = 50
@@ -138,7 +138,7 @@ def _random_play(env: EnvSource) -> Dataset:
 def _inputs(agent: LSPI, features: FeatureMap, batch: Transitions) -> Array:
     """Some rows as the agent would pass them, which is in the observations' own dtype."""
     batch = batch[:: max(1, len(batch) // _ROWS)]
-    x, actions = batch.flat_observations, agent.actions.choices(batch.actions)
+    x, actions = batch.flat_observations, agent.actions.indices(batch.actions)
     if rows := agent.problem.coordinates.action_rows:
         return np.array(x.reshape(len(x), rows, -1)[np.arange(len(x)), actions])
     return np.column_stack([x, actions]) if isinstance(features, ActionCalls) else np.array(x)

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.play.interface import bulk_of, open_env, spaces_of, spawn_seeds, time_limit
 from sparse_lspi.data.play.lanes import Lanes
 from sparse_lspi.data.play.normalising import frozen_statistics
 from sparse_lspi.data.play.policies import Policy, PolicyLike, RandomPolicy, actions_of, as_policy
 from sparse_lspi.data.play.stepping import Stepper
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.limits import as_count
 
 STEP_CAP = 10_000

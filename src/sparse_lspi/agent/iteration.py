@@ -13,18 +13,17 @@ from sparse_lspi.agent.planning import MOST_GAMMA, planned
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.targets import Targets
+from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.overlap import PenaltyShares
 from sparse_lspi.bellman.projection import Projection, Rule
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.bellman.variables import Variables
 from sparse_lspi.data.returns import value_bounds
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.features.layouts.layout import Layout, is_one_hot
 from sparse_lspi.features.learned.fitted_q import learned_discount
-from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.threads import threads_for
 
 _MOST_ALIKE = 0.9
@@ -90,7 +89,7 @@ class PolicyIteration:
 
     def append(self, batch: Transitions) -> None:
         with threads_for(self.projection.size):
-            self.projection.append(batch, self._actions.choices(batch.actions))
+            self.projection.append(batch, self._actions.indices(batch.actions))
 
     def run(self, iterations: int) -> str:
         """Iterate at most this many times, and say why it stopped."""

@@ -24,13 +24,14 @@ from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.saving.files import Stored, read_agent, write_agent
 from sparse_lspi.agent.settings import Iteration, Schedule
+from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.actions import GRID, MOST_ACTIONS, Actions, AnyActions
 from sparse_lspi.data.environments import AnyEnv, EnvSource, describe_env, needs_import
 from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.play.interface import open_env, spaces_of
 from sparse_lspi.data.play.normalising import restore_statistics, statistics_of
-from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.evaluators.framework.base import Evaluator
@@ -212,12 +213,12 @@ class LSPI:
         x = coordinates.flatten(observation)[None]
         if isinstance(own, Actions):
             values: Array = q.q_values(x, legal)[0]
-            return values if actions is None else values[own.choices(np.asarray(actions))]
+            return values if actions is None else values[own.indices(np.asarray(actions))]
         count = math.prod(np.where(own.ordered, GRID, own.levels).tolist())
         if actions is None and count > MOST_ACTIONS:
             raise ValueError(f"{own.space} has too many actions to list; pass some as actions=")
         asked = Actions(own.space).table if actions is None else np.asarray(actions)
-        return q.q_values_of(x, legal, own.choices(asked))
+        return q.q_values_of(x, legal, own.indices(asked))
 
     def predict(
         self,

@@ -11,11 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.agent.policy import QFunction
+from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.segment import Segment, predict
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.linear.dominant import solve_dominant
-from sparse_lspi.solvers.operators import Matrix, Vector
 
 MOST_GAMMA = 1 - 1e-6
 """A table's discount. At 1, an action that loops for ever ties with one that makes progress."""
@@ -29,7 +28,7 @@ _SETTLED = 1e-12  # The Bellman residual, relative to the largest value.
 class TableModel:
     """The mean reward and the chance of each next state, for the m entries that have data.
 
-    `seen` holds their places among the weights. `choices[a, s]` is the entry of action a in next
+    `seen` holds their places among the weights. `entry_of[a, s]` is the entry of action a in next
     state s: below m if it has data, m if it is untried and m + 1 if it is illegal.
     """
 
@@ -37,7 +36,7 @@ class TableModel:
     counts: Vector
     rewards: Vector
     chances: Matrix
-    choices: Array
+    entry_of: Array
     steps: tuple[Array, Vector, Array]
     """Each transition's entry, reward and next state, which is −1 where the episode ended."""
 
@@ -62,9 +61,9 @@ class TableModel:
         chances = sparse.csr_array(moves, (len(seen), len(offered)))
         places = np.full(size + 1, len(seen))
         places[seen], places[size] = np.arange(len(seen)), len(seen) + 1
-        choices = places[offered.T.astype(int, order="C")]
+        entry_of = places[offered.T.astype(int, order="C")]
         steps = entry, rewards, np.where(live, state, -1)
-        return cls(seen, counts, np.bincount(entry, rewards) / counts, chances, choices, steps)
+        return cls(seen, counts, np.bincount(entry, rewards) / counts, chances, entry_of, steps)
 
     def plan(self, q: Vector, gamma: float, most: float = np.inf) -> Vector:
         """The optimal values of the entries that have data, starting from a guess `q`.
@@ -72,7 +71,7 @@ class TableModel:
         With `most`, an untried action is worth that much, and no state more. Without, it is never
         taken, and a state with no other is worth as little as the worst entry.
         """
-        gamma, identity = min(float(gamma), MOST_GAMMA), sparse.eye_array(self.choices.shape[1])
+        gamma, identity = min(float(gamma), MOST_GAMMA), sparse.eye_array(self.entry_of.shape[1])
         scores, values = self._scores(q, most)
         for iteration in range(1, _MOST_ITERATIONS + 1):
             for _ in range(_SWEEPS * iteration**2):
@@ -80,7 +79,7 @@ class TableModel:
                 scores, values = self._scores(q, most)
             known = scores.max(axis=0) > -np.inf
             free = known & (values < most)
-            entries = free * np.take_along_axis(self.choices, scores.argmax(axis=0)[None], 0)[0]
+            entries = free * np.take_along_axis(self.entry_of, scores.argmax(axis=0)[None], 0)[0]
             moves = sparse.diags_array(gamma * free) @ self.chances[entries]
             solved = solve_dominant(identity - moves, np.where(free, self.rewards[entries], values))
             assert solved is not None  # With gamma below 1, each row is dominant.
@@ -97,7 +96,7 @@ class TableModel:
 
     def _scores(self, q: Vector, most: float) -> tuple[Array, Vector]:
         """Each action's value in each next state, and each state's value."""
-        scores = np.append(q, [most if most < np.inf else -np.inf, -np.inf]).take(self.choices)
+        scores = np.append(q, [most if most < np.inf else -np.inf, -np.inf]).take(self.entry_of)
         return scores, np.minimum(np.maximum(scores.max(axis=0), q.min()), most)
 
 

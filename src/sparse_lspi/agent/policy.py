@@ -10,13 +10,13 @@ import numpy as np
 
 from sparse_lspi.agent.fitting.fingerprint import Fingerprint
 from sparse_lspi.agent.fitting.support import AnySupport
+from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.data.actions import AnyActions
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import require_finite
 from sparse_lspi.features.framework.action_code import ActionCode
 from sparse_lspi.features.layouts.layout import Coded, Layout
 from sparse_lspi.features.layouts.portable import portable_scores
-from sparse_lspi.solvers.operators import Vector
 
 _WHOLE = int, np.integer
 _MOST_REMEMBERED = 100_000
@@ -28,7 +28,7 @@ class QFunction:
 
     The weights give scores, whose margins below the best action are those of Q widened by
     1/(1 − `gap`). Actions that are not `tried` had no data, and are chosen only for want of others.
-    After `fit`, the choice keeps to the log's `support`, values are held within the `bounds` of its
+    After `fit`, the action keeps to the log's `support`, values are held within the `bounds` of its
     returns, and the log can be recognised by `trained_on`.
     """
 
@@ -55,10 +55,10 @@ class QFunction:
             values = np.where(allowed, values, np.minimum(values, cap))
         return np.asarray(values)
 
-    def q_values_of(self, x: Array, legal: Array | None, choices: Array) -> Vector:
-        """For one flat observation, the values of some factored choices."""
+    def q_values_of(self, x: Array, legal: Array | None, indices: Array) -> Vector:
+        """For one flat observation, the values of some factored actions."""
         scores = self.scores(x)
-        best, own = self.at(scores, self.best(scores, legal)), self.at(scores, choices)
+        best, own = self.at(scores, self.best(scores, legal)), self.at(scores, indices)
         return np.asarray(np.clip(own + self.gap * (best - own), *self.bounds))
 
     def supported(self, x: Array, scores: Array, legal: Array | None) -> Array | None:
@@ -70,17 +70,17 @@ class QFunction:
         return scores if self.code else restrict(scores, legal, self.tried)
 
     def best(self, scores: Array, legal: Array | None) -> Array:
-        """The greedy choices, for scores that have been restricted."""
+        """The indices of the greedy actions, for scores that have been restricted."""
         return self.code.best(scores, legal) if self.code else np.asarray(scores.argmax(axis=1))
 
-    def at(self, scores: Array, choices: Array) -> Vector:
-        """The score of one choice a row."""
+    def at(self, scores: Array, indices: Array) -> Vector:
+        """The score of one action a row."""
         if self.code:
-            return self.code.value(scores, choices)
-        return np.asarray(scores[np.arange(len(scores)), choices])
+            return self.code.value(scores, indices)
+        return np.asarray(scores[np.arange(len(scores)), indices])
 
     def choose(self, x: Array, legal: Array | None) -> Array:
-        """The greedy choices for flat observations, within the masks and the log's support."""
+        """The indices of the greedy actions for flat observations, within masks and support."""
         return self._choosing(x, legal, self.scores)
 
     @property
@@ -102,17 +102,17 @@ class QFunction:
     def _choosing(self) -> Callable[..., Array]:
         best = self.code.best if self.code else partial(best_listed, tried=self.tried)
         allow = None if self.support is None else self.support.portable
-        return partial(greedy_choices, best=best, allow=allow)
+        return partial(greedy_indices, best=best, allow=allow)
 
 
-def greedy_choices(
+def greedy_indices(
     x: Array,
     legal: Array | None,
     score: Callable[[Array, Array | None], Array],
     best: Callable[[Array, Array | None], Array],
     allow: Callable[..., Array] | None,
 ) -> Array:
-    """The `best` choice by `score` for each flat observation, among those that are allowed."""
+    """The index of the `best` allowed action by `score`, for each flat observation."""
     scores = score(x, legal)
     if not math.isfinite(scores.sum()):
         row = x[np.isfinite(scores).all(axis=1).argmin()]
@@ -137,17 +137,17 @@ class GreedyPolicy:
     q: QFunction
     coordinates: Coordinates
     actions: AnyActions
-    _choices: dict[tuple[Any, bytes | None], Any] = field(default_factory=dict, repr=False)
+    _chosen: dict[tuple[Any, bytes | None], Any] = field(default_factory=dict, repr=False)
     """What was chosen in numbered states, which recur, by state and mask."""
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         legal = None if mask is None else self.actions.mask(mask)
-        if not isinstance(observation, _WHOLE) or len(self._choices) > _MOST_REMEMBERED:
+        if not isinstance(observation, _WHOLE) or len(self._chosen) > _MOST_REMEMBERED:
             return self.actions.action(self._choose(observation, legal))
         key = observation, None if legal is None else legal.tobytes()
-        if key not in self._choices:
-            self._choices[key] = self._choose(observation, legal)
-        return self.actions.action(self._choices[key])
+        if key not in self._chosen:
+            self._chosen[key] = self._choose(observation, legal)
+        return self.actions.action(self._chosen[key])
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
         x = observations.reshape(len(observations), -1)

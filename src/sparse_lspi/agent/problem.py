@@ -9,10 +9,11 @@ import numpy as np
 
 from sparse_lspi.agent.defaults import choose_actions
 from sparse_lspi.agent.settings import Iteration, Schedule
+from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.system import require_discount
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.logs import read_batch
-from sparse_lspi.data.spaces import Array, Coordinates, Space
+from sparse_lspi.data.spaces import Coordinates, Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.evaluators.framework.base import Evaluator
@@ -162,5 +163,5 @@ class Problem:
             0 if batch.action_masks is None else batch.action_masks
         )
         return np.vstack(
-            [rows[every, self.actions.choices(batch.actions)], rows[every, chances.argmax(1)]]
+            [rows[every, self.actions.indices(batch.actions)], rows[every, chances.argmax(1)]]
         )

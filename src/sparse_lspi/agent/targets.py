@@ -14,12 +14,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sparse_lspi.agent.policy import QFunction
+from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.bellman.segment import NOWHERE, Segment, by_segment, has_action
 from sparse_lspi.data.returns import later_errors
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Design
-from sparse_lspi.solvers.operators import Vector
 
 _TIE = 1e-10  # Relative. Without it, rounding makes tied actions swap for ever.
 

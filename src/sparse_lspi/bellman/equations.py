@@ -12,11 +12,11 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
+from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.segment import Segment, predict
 from sparse_lspi.bellman.sums import Side, Sums
 from sparse_lspi.bellman.whiteners import whitened, whitener
-from sparse_lspi.data.spaces import Array
-from sparse_lspi.solvers.operators import Explicit, LeastSquares, Matrix, Operator, Product, Vector
+from sparse_lspi.solvers.operators import Explicit, LeastSquares, Operator, Product
 from sparse_lspi.solvers.threads import threads_for
 
 _ERRORS_SAMPLED = 4096

@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.bellman.sums import Side
-from sparse_lspi.data.spaces import Array
-from sparse_lspi.solvers.operators import Vector
 
 _CONSTANT_BELOW = 1e-12  # Variance, as a share of the mean square, that is only rounding.
 _INTERCEPT_RIDGE = 1e-6

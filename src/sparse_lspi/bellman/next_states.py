@@ -5,10 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Design, Layout
-from sparse_lspi.solvers.operators import Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)

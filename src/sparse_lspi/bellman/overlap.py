@@ -8,11 +8,10 @@ would flatten it. Where the rewards are only noise there is nothing to flatten, 
 import numpy as np
 from scipy import sparse
 
+from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.bellman.moments import Moments
 from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.signal import is_noise
-from sparse_lspi.data.spaces import Array
-from sparse_lspi.solvers.operators import Vector
 
 _ROWS = 1000
 _LOCAL_BELOW = 0.2  # The share of a row's features that are nonzero.

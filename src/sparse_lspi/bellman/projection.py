@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.equations import Equations, MomentEquations, Samples
 from sparse_lspi.bellman.moments import Moments, squared_totals
 from sparse_lspi.bellman.segment import NOWHERE, Segment, differ
@@ -19,11 +20,9 @@ from sparse_lspi.bellman.sums import BlockSums, Side, SparseSums, Sums
 from sparse_lspi.bellman.variables import Variables
 from sparse_lspi.bellman.whiteners import whitener
 from sparse_lspi.bellman.wide import WideEquations, wide_whitener
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
 from sparse_lspi.features.layouts.layout import Coded, Design, Layout, SharedWeights
 from sparse_lspi.limits import require_memory
-from sparse_lspi.solvers.operators import Matrix, Vector
 
 Rule: TypeAlias = Callable[[Segment, Design, Design], tuple[Array, Vector]]
 """Gives a segment's next actions and targets, from the features of its states and next states."""

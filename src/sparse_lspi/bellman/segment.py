@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.bellman.next_states import shared_designs
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Design, Layout
-from sparse_lspi.solvers.operators import Vector
 
 NOWHERE = -1
 """The next action of a transition that does not bootstrap."""
@@ -67,7 +66,7 @@ def by_segment(values: Vector, segments: Sequence[Segment]) -> dict[Segment, Vec
 
 
 def has_action(actions: Array) -> Array:
-    """Which rows are not `NOWHERE`. A row is an action's number, or a factored action's choice."""
+    """Which rows are not `NOWHERE`. A row is an action's index, listed or factored."""
     return np.asarray((actions if actions.ndim == 1 else actions[:, 0]) != NOWHERE)
 
 

@@ -8,11 +8,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.segment import by_segment
 from sparse_lspi.bellman.sums import Side
-from sparse_lspi.data.spaces import Array
-from sparse_lspi.solvers.operators import Vector
 
 _FALSE_ALARMS = 0.002
 _DEVIATIONS = 4.0

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from sparse_lspi.solvers.operators import Matrix, Vector
+from sparse_lspi.arrays import Matrix, Vector
 
 _FEWEST_ENTRIES, _MOST_ENTRIES = 100_000, 1_500_000
 """A chunk of rows must pay for one sweep over the output, yet stay in the last-level cache."""

@@ -7,10 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
+from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.segment import NOWHERE, Segment, differ, has_action
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.layouts.layout import Design, StateDesign
-from sparse_lspi.solvers.operators import Matrix, Vector
 
 # With few actions, rows that move between the same two actions share one product. With more, such
 # groups are too many and too small, and leaving and entering are summed apart.

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.segment import Segment
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions, require_finite
 from sparse_lspi.features.framework.base import FeatureMap
 from sparse_lspi.features.layouts.layout import SharedWeights, is_one_hot
-from sparse_lspi.solvers.operators import LeastSquares, Matrix, Operator, Vector
+from sparse_lspi.solvers.operators import LeastSquares, Operator
 from sparse_lspi.solvers.threads import threads_for
 
 

@@ -12,13 +12,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.moments import Moments
 from sparse_lspi.bellman.whiteners import SketchedProduct
 from sparse_lspi.data.actions import Actions, AnyActions
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.framework.base import FeatureMap
-from sparse_lspi.solvers.operators import Explicit, LeastSquares, Matrix, Operator, Product, Vector
+from sparse_lspi.solvers.operators import Explicit, LeastSquares, Operator, Product
 
 EVERY_ACTION = -1
 _ROWS_AT_ONCE = 16

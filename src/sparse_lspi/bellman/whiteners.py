@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
-from sparse_lspi.data.spaces import Array
-from sparse_lspi.solvers.operators import Explicit, Matrix, Operator, Product, Vector, dense
+from sparse_lspi.arrays import Array, Matrix, Vector
+from sparse_lspi.solvers.operators import Explicit, Operator, Product, dense
 
 _LEAST_SPARSE_RIDGE = 1e-10  # QDLDL cannot drop dependent columns, so M is made definite.
 _PROBES = 256

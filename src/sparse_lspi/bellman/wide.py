@@ -14,11 +14,11 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas
 
+from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.bellman.equations import Equations, Samples
 from sparse_lspi.bellman.segment import has_action
 from sparse_lspi.bellman.sums import Side
-from sparse_lspi.data.spaces import Array
-from sparse_lspi.solvers.operators import Explicit, LeastSquares, Operator, Product, Vector
+from sparse_lspi.solvers.operators import Explicit, LeastSquares, Operator, Product
 
 _HERE: Final = 0
 _THERE: Final = 1

@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.masks import legal_actions, read_mask, require_legal, stack_flags
-from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.data.spaces import Space
 from sparse_lspi.envs.labelled import Labels
 from sparse_lspi.limits import as_count
 
@@ -32,10 +33,10 @@ class JointMask(np.ndarray[Any, np.dtype[np.bool_]]):
 class Actions:
     """Numbers the actions of a `space` from 0; those of a `Box` on `grid` points a dimension.
 
-    A choice is an action's number. `table` lists the actions, and `size` counts them.
+    An index is an action's place in the list, which is `table`, of length `size`.
 
     >>> actions = Actions(spaces.Box(-2, 2, (1,)), grid=5)
-    >>> actions.action(3).tolist(), actions.choices(np.array([[0.9]])).tolist()
+    >>> actions.action(3).tolist(), actions.indices(np.array([[0.9]])).tolist()
     ([1.0], [3])
     """
 
@@ -53,7 +54,7 @@ class Actions:
         # For each action, where its components stand in their masks laid end to end.
         self._needed: Array | None = None
         if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
-            numbers = self._parts.choices(self.table).astype(np.intp)
+            numbers = self._parts.indices(self.table).astype(np.intp)
             self._needed = np.ascontiguousarray((numbers + self._parts.offsets).T)
 
     @cached_property
@@ -66,15 +67,15 @@ class Actions:
         """`mask`, as a function that needs numpy alone."""
         return partial(read_mask, size=self.size, needed=self._needed)
 
-    def action(self, choice: Any) -> Any:
+    def action(self, index: Any) -> Any:
         """The action with this number, as the environment takes it."""
-        return listed_action(choice, self._scalars or self.table)
+        return listed_action(index, self._scalars or self.table)
 
-    def actions(self, choices: Array) -> Array:
+    def actions(self, indices: Array) -> Array:
         """The actions with these numbers, as the environment takes them."""
-        return np.asarray(self.table.take(choices, axis=0))
+        return np.asarray(self.table.take(indices, axis=0))
 
-    def choices(self, actions: Array) -> Array:
+    def indices(self, actions: Array) -> Array:
         """The number of each action; a `Box` action goes to its nearest grid point."""
         if isinstance(self.space, Labels):
             labels, index = np.reshape(actions, len(actions)), np.full(len(actions), -1)
@@ -111,9 +112,9 @@ class Actions:
         """Refuse a mask, or a stack of them, that leaves nothing to choose."""
         return require_legal(masks)
 
-    def allows(self, choices: Any, masks: Array) -> Any:
-        """Whether a mask allows a choice, for one of each or for stacks."""
-        return masks[choices] if masks.ndim == 1 else masks[np.arange(len(masks)), choices]
+    def allows(self, indices: Any, masks: Array) -> Any:
+        """Whether a mask allows an index, for one of each or for stacks."""
+        return masks[indices] if masks.ndim == 1 else masks[np.arange(len(masks)), indices]
 
     def draw(self, rng: np.random.Generator, mask: Array | None = None) -> int:
         """The number of an action drawn uniformly from the legal ones."""

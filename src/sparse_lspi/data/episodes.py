@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparse_lspi.data.reading import Array
+from sparse_lspi.arrays import Array
 
 _NUMBERS_AT_ONCE = 2**22
 _IN_ORDER = 0.9

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.masks import read_flags, require_legal, stack_flags
-from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.data.spaces import Space
 
 _OVERSHOOT = 0.25
 """The share of its range by which a logged `Box` action may pass a bound, as noise makes it do."""
@@ -17,7 +18,7 @@ _LARGEST_BOUND = 1e30
 class FactoredActions:
     """The actions of a bounded `Box`, a `MultiDiscrete` or a `MultiBinary`, never enumerated.
 
-    A choice is a float row with one entry for each of the `components`. For an `ordered` one (of
+    An index is a float row with one entry for each of the `components`. For an `ordered` one (of
     a `Box`) that is its position in [0, 1] between `low` and `high`, and for a category its number
     from 0. `levels` counts a component's values, and is 0 for a continuous one. A mask holds the
     flags of the categories end to end; each component's begin at its entry of `offsets`.
@@ -25,7 +26,7 @@ class FactoredActions:
     >>> actions = FactoredActions(spaces.Box(0, 10, (2,), np.int64))
     >>> actions.action(np.array([0.27, 1.0])).tolist()
     [3, 10]
-    >>> actions.choices(np.array([[5, 0]])).tolist()
+    >>> actions.indices(np.array([[5, 0]])).tolist()
     [[0.5, 0.0]]
     """
 
@@ -44,7 +45,7 @@ class FactoredActions:
     def portable(self) -> partial[Array]:
         """`action` and `actions`, as a function that needs numpy alone."""
         return partial(
-            decode_choices,
+            decode_indices,
             low=self.low,
             high=self.high,
             unit=self._unit,
@@ -58,16 +59,16 @@ class FactoredActions:
         """`mask`, as a function that needs numpy alone."""
         return partial(read_component_mask, size=self.mask_size)
 
-    def action(self, choice: Any) -> Any:
-        """One choice as the environment takes it."""
-        return self.portable(choice)
+    def action(self, index: Any) -> Any:
+        """One index as the environment takes it."""
+        return self.portable(index)
 
-    def actions(self, choices: Array) -> Array:
-        """A stack of choices as the environment takes them."""
-        return self.portable(choices)
+    def actions(self, indices: Array) -> Array:
+        """A stack of indices as the environment takes them."""
+        return self.portable(indices)
 
-    def choices(self, actions: Array) -> Array:
-        """A stack of the environment's actions as choices."""
+    def indices(self, actions: Array) -> Array:
+        """A stack of the environment's actions as indices."""
         return np.asarray((self.values(actions) - self.low) / (self._unit + (self._unit == 0)))
 
     def values(self, actions: Array) -> Array:
@@ -107,17 +108,17 @@ class FactoredActions:
         require_legal(np.logical_or.reduceat(masks, self.offsets, axis=-1)[..., None])
         return masks
 
-    def allows(self, choices: Array, masks: Array) -> Array:
-        """Whether a mask allows a choice, for one of each or for stacks."""
-        flags = np.take_along_axis(masks, self.offsets + np.asarray(choices, np.intp), axis=-1)
+    def allows(self, indices: Array, masks: Array) -> Array:
+        """Whether a mask allows an index, for one of each or for stacks."""
+        flags = np.take_along_axis(masks, self.offsets + np.asarray(indices, np.intp), axis=-1)
         return np.asarray(flags.all(axis=-1))
 
     def draw(self, rng: np.random.Generator, mask: Array | None = None) -> Array:
-        """A choice drawn uniformly from the legal ones."""
+        """An index drawn uniformly from the legal ones."""
         return np.asarray(self.draw_many(rng, 1, None if mask is None else mask[None])[0])
 
     def draw_many(self, rng: np.random.Generator, count: int, masks: Array | None = None) -> Array:
-        """`count` such choices, one for each of the `masks`."""
+        """`count` such indices, one for each of the `masks`."""
         if masks is not None:
             scores = (1 + rng.random(masks.shape)) * self.require_legal(masks)
             parts = np.split(scores, self.offsets[1:], axis=1)
@@ -128,7 +129,7 @@ class FactoredActions:
         return np.asarray(np.floor(uniform * self.levels) / np.maximum(self._unit, 1))
 
     def fits(self, space: Space) -> bool:
-        """Whether every choice is the same action in another space."""
+        """Whether every index is the same action in another space."""
         return (
             isinstance(space, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary)
             and space.shape == self.space.shape
@@ -142,8 +143,8 @@ def component_names(count: int) -> list[str]:
     return [f"action[{i}]" for i in range(count)] if count > 1 else ["action"]
 
 
-def decode_choices(
-    choices: Array,
+def decode_indices(
+    indices: Array,
     low: Array,
     high: Array,
     unit: Array,
@@ -151,8 +152,8 @@ def decode_choices(
     shape: tuple[int, ...],
     dtype: str,
 ) -> Array:
-    """The action `low + unit * choice`, within the bounds, for one choice or a stack."""
-    values = np.minimum(np.maximum(low + unit * choices, low), high)
+    """The action `low + unit * index`, within the bounds, for one index or a stack."""
+    values = np.minimum(np.maximum(low + unit * indices, low), high)
     values = (np.rint(values) if whole else values).astype(dtype)
     return np.asarray(values.reshape(values.shape[:-1] + shape))
 

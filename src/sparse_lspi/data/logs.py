@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions, AnyActions, JointMask
 from sparse_lspi.data.masks import open_dead_ends
-from sparse_lspi.data.spaces import Array, Coordinates, Reader, Space
+from sparse_lspi.data.spaces import Coordinates, Reader, Space
 from sparse_lspi.data.transitions import MASKS, Transitions
 
 
@@ -56,8 +57,8 @@ def read_batch(batch: Transitions, reader: Reader, actions: AnyActions) -> Trans
     if not isinstance(batch, Transitions):
         raise TypeError(f"expected a batch of Transitions, not {type(batch).__name__}")
     batch = read_by_space(batch, reader)
-    choices = actions.choices(batch.actions)
-    joint = isinstance(actions, Actions) and _one_flag_an_action(batch, actions, choices)
+    indices = actions.indices(batch.actions)
+    joint = isinstance(actions, Actions) and _one_flag_an_action(batch, actions, indices)
     read = {}
     for name, observations in zip(
         MASKS, (batch.observations, batch.next_observations), strict=True

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.data.reading import Array, quoted
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.reading import quoted
 
 
 def read_flags(mask: Any) -> Array:

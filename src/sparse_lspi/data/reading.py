@@ -16,9 +16,9 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from sparse_lspi.arrays import Array
+
 Structure: TypeAlias = tuple[str, str, Any]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.transitions import Transitions
 
 _NEGLIGIBLE = 1e-6

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias, TypeGuard
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.masks import open_dead_ends
-from sparse_lspi.data.reading import Array as Array
 from sparse_lspi.data.reading import (
     Structure,
     read_observation,

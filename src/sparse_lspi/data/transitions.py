@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.episodes import (
     Links,
     following_by_id,
@@ -15,7 +16,7 @@ from sparse_lspi.data.episodes import (
     link,
 )
 from sparse_lspi.data.masks import join_masks, stack_flags
-from sparse_lspi.data.reading import Array, as_numbers, quoted
+from sparse_lspi.data.reading import as_numbers, quoted
 from sparse_lspi.data.unread import positions, stack
 
 MASKS = "action_masks", "next_action_masks"

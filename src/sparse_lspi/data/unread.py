@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array, flatten, sorted_keys
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.spaces import flatten, sorted_keys
 
 
 def stack(rows: Any) -> Array:

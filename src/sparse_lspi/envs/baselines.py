@@ -27,8 +27,8 @@ class Baseline:
             )
         stack = rows.reshape(-1, *rows.shape[-2:])
         weights = tuple(np.array(self.weights, np.result_type(rows, np.float32)))
-        choices = _first_best(stack, legal.reshape(stack.shape[:2]), weights)
-        return choices.reshape(legal.shape[:-1])[()]
+        indices = _first_best(stack, legal.reshape(stack.shape[:2]), weights)
+        return indices.reshape(legal.shape[:-1])[()]
 
     act_many = act
 
@@ -36,15 +36,15 @@ class Baseline:
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _first_best(rows: Any, legal: Any, weights: Any) -> Any:
     """A tuple of weights has a known length, so the compiler unrolls the sum."""
-    choices = np.zeros(len(rows), np.int64)
+    indices = np.zeros(len(rows), np.int64)
     for lane in range(len(rows)):
-        best, choice = -np.inf, 0
+        best, index = -np.inf, 0
         for action in range(rows.shape[1]):
             if legal[lane, action]:
                 score = weights[0] * rows[lane, action, 0]
                 for k in range(1, len(weights)):
                     score += weights[k] * rows[lane, action, k]
                 if score > best:
-                    best, choice = score, action
-        choices[lane] = choice
-    return choices
+                    best, index = score, action
+        indices[lane] = index
+    return indices

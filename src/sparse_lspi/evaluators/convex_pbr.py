@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate
 from sparse_lspi.evaluators.framework.penalty import Penalised
 from sparse_lspi.solvers.lasso.convex import solve_convex
-from sparse_lspi.solvers.operators import Vector
 
 
 @dataclass(frozen=True)

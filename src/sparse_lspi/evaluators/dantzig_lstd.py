@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate
 from sparse_lspi.evaluators.framework.fixed_point import FixedPoint
-from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.path.dantzig import solve_dantzig
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.lasso import Lasso
-from sparse_lspi.solvers.operators import Explicit, LeastSquares, Product, Vector
+from sparse_lspi.solvers.operators import Explicit, LeastSquares, Product
 
 
 @dataclass(frozen=True)

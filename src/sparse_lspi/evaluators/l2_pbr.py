@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate
 from sparse_lspi.evaluators.framework.penalty import Penalised
 from sparse_lspi.solvers.linear.ridge import Ridge
-from sparse_lspi.solvers.operators import LeastSquares, Vector
+from sparse_lspi.solvers.operators import LeastSquares
 
 _FIRST_GUESS = 1e-3
 _RANGE = (1e-10, 1e4)

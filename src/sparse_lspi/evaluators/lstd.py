@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate
 from sparse_lspi.limits import require_non_negative
 from sparse_lspi.solvers.linear.solve import solve_linear
-from sparse_lspi.solvers.operators import Vector
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate
 from sparse_lspi.evaluators.framework.penalty import Penalised
 from sparse_lspi.solvers.lasso.solve import solve_lasso
-from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, times
 
 _MOST_ROUNDS = 200

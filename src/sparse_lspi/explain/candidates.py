@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.features.terms import ABOVE, AT_MOST, CONSTANT, DISTANCE, EQUAL, VALUE, Terms
 
 INPUTS, PRODUCTS, THRESHOLDS = range(3)

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 
 _WRITTEN_OUT = 200  # Larger arrays are packed.
 _WIDTH = 100

@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from sparse_lspi.agent.inspection.importance import choices_in, regrets
+from sparse_lspi.agent.inspection.importance import indices_in, regrets
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.policy import GreedyPolicy
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.explain.sparse_fit import Examples
 from sparse_lspi.features.terms import Terms
 
@@ -59,9 +59,9 @@ def examples_of(
         best = np.broadcast_to(costs.argmin(axis=1, keepdims=True), costs.shape)
         costs = (costs - costs.min(axis=1, keepdims=True)) * legal
     elif actions.ordered.all():
-        return _amounts(terms.transform(x), choices_in(teacher, states), actions)
+        return _amounts(terms.transform(x), indices_in(teacher, states), actions)
     else:
-        flags = choices_in(teacher, states).astype(int) + actions.offsets
+        flags = indices_in(teacher, states).astype(int) + actions.offsets
         best = np.repeat(flags, actions.levels, axis=1)
         costs = regrets(teacher, states)
     by_row = teacher.coordinates.action_rows

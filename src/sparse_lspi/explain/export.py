@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.masks import open_dead_ends, require_legal
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.explain.copying import Module
 from sparse_lspi.explain.formula import formula_text
 from sparse_lspi.storage.archive import PathLike, replacing

@@ -11,10 +11,10 @@ from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.iteration import Iterate
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.policy import QFunction
+from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.variables import EVERY_ACTION
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions, component_names
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.layouts.layout import basis_of, layout_for
 from sparse_lspi.features.terms import CONSTANT, Terms
 

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from sparse_lspi.agent.evaluation import evaluate
-from sparse_lspi.agent.inspection.importance import Charge, choices_in
+from sparse_lspi.agent.inspection.importance import Charge, indices_in
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collector_for
 from sparse_lspi.data.play.interface import spawn_seeds, time_limit
 from sparse_lspi.data.play.normalising import frozen_statistics
 from sparse_lspi.data.play.policies import RandomPolicy
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.offline.interval import Interval
 from sparse_lspi.offline.value import ValueEstimate, estimate_on, prepare
@@ -133,7 +133,7 @@ class OffPolicy:
         self._states = States.of(own.read(batch))
         self._probe = self._states.some(_PROBES, np.random.default_rng(seed))
         self._charge = Charge(agent.greedy_policy, self._probe)
-        usual = choices_in(agent.greedy_policy, self._probe)
+        usual = indices_in(agent.greedy_policy, self._probe)
         self._blind = self._charge(np.arange(len(usual)), usual[::-1])
         self.margin = tolerance * abs(self._teacher.value)
 
@@ -142,7 +142,7 @@ class OffPolicy:
         return self._states.some(count, rng)
 
     def assess(self, formula: LSPI) -> Assessment:
-        chosen = choices_in(formula.greedy_policy, self._probe)
+        chosen = indices_in(formula.greedy_policy, self._probe)
         straying = self._charge(np.arange(len(chosen)), chosen)
         if straying > _STRAYING * self._blind:
             return Assessment(False, -math.inf)

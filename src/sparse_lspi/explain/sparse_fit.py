@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.solvers.lasso.solve import solve_lasso
 from sparse_lspi.solvers.operators import Explicit, LeastSquares
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparse_lspi.agent.inspection.importance import choices_in
+from sparse_lspi.agent.inspection.importance import indices_in
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import component_names
 from sparse_lspi.data.reading import Structure
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.spaces import Coordinates
 
 _POINTS, _MOST_LEVELS, _NEIGHBOURS = 40, 500, 15
 
@@ -20,7 +21,7 @@ def action_shares(agent: LSPI) -> dict[str, float]:
 
     Factored actions are counted by component, and an amount by the third of its range.
     """
-    actions, chosen = agent.actions, choices_in(agent.greedy_policy, agent.typical_states())
+    actions, chosen = agent.actions, indices_in(agent.greedy_policy, agent.typical_states())
     if isinstance(actions, Actions):
         counted = np.bincount(chosen, minlength=actions.size) / len(chosen)
         return {
@@ -111,5 +112,5 @@ def policy_over(agent: LSPI, states: States, axes: list[Axis]) -> Array:
         moved = States(states.observations[rows].astype(float), states[rows].masks)
         for axis, at in zip(axes, cells, strict=True):
             moved.observations[:, axis.columns] = axis.settings[at]
-        found.append(choices_in(agent.greedy_policy, moved))
+        found.append(indices_in(agent.greedy_policy, moved))
     return np.stack(found, axis=1)

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.framework.base import FeatureMap, Sample
 from sparse_lspi.features.framework.scaling import Scaling, Warp
 from sparse_lspi.features.framework.sizes import require_dense_fit
@@ -158,7 +158,7 @@ def _lines(u: Array, columns: Array, sample: Sample) -> Array | None:
     batch, most = sample.batch, len(columns) + _MOST_SPARE_LINES
     if u.shape[1] <= most or batch is None or not isinstance(sample.actions, Actions):
         return None
-    taken = sample.actions.choices(batch.actions)[:, None] == np.arange(sample.actions.size)
+    taken = sample.actions.indices(batch.actions)[:, None] == np.arange(sample.actions.size)
     strengths = np.linalg.norm(
         u.T @ (taken * (batch.rewards - batch.rewards.mean())[:, None]), axis=1
     )

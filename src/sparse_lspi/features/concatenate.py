@@ -8,10 +8,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array, Matrix
 from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import ActionCalls
-from sparse_lspi.solvers.operators import Matrix
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.features.framework.base import FeatureMap, Sample
 from sparse_lspi.features.framework.cube import Cube, Geometric
 from sparse_lspi.features.framework.sizes import require_dense_fit

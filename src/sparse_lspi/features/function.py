@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
 
 _EXAMPLES = 8

@@ -8,12 +8,11 @@ from itertools import combinations, pairwise, product
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array, Matrix
 from sparse_lspi.features.framework.base import FeatureMap, Sample
 from sparse_lspi.features.framework.cube import Cube, Geometric
 from sparse_lspi.features.framework.sizes import require_sparse_fit
 from sparse_lspi.limits import make_counts, require_memory
-from sparse_lspi.solvers.operators import Matrix
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from gymnasium.spaces import Box, Discrete
 from sparse_lspi.agent.iteration import PolicyIteration, Solve
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.segment import NOWHERE, Segment, by_segment
 from sparse_lspi.data.actions import GRID, Actions
 from sparse_lspi.data.factored import FactoredActions
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.bumps import Bumps
@@ -84,10 +84,10 @@ class Critic:
     def pairs(self, observations: Array, actions: Array) -> Array:
         x = observations.reshape(len(actions), -1)
         if rows := self._coordinates.action_rows:
-            chosen = np.arange(len(x)), self._listed.choices(actions)
+            chosen = np.arange(len(x)), self._listed.indices(actions)
             return np.asarray(x.reshape(len(x), rows, -1)[chosen], dtype=float)
         taken = (
-            self._listed.choices(actions) if self._parts is None else self._parts.values(actions)
+            self._listed.indices(actions) if self._parts is None else self._parts.values(actions)
         )
         return np.column_stack([x, taken]).astype(float, copy=False)
 
@@ -153,6 +153,6 @@ class Critic:
         taken = (
             pairs[:, -1].astype(int)
             if self._parts is None
-            else self._listed.choices(pairs[:, width:])
+            else self._listed.indices(pairs[:, width:])
         )
         return np.asarray(q.scores(pairs[:, :width])[np.arange(len(pairs)), taken])

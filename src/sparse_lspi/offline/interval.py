@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.special import stdtrit
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 
 _ALLOWANCE = 0.4
 """The share of the critic's correction that may be wrong."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from sparse_lspi.agent.fitting.logger import is_numbered
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.masks import join_masks
 from sparse_lspi.data.returns import value_bounds
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 
 _LEAST_PARTS = 20

@@ -10,8 +10,8 @@ from gymnasium.spaces import Box
 from sparse_lspi.agent.fitting.logger import range_support, support_of
 from sparse_lspi.agent.fitting.support import AnySupport, RangeSupport
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.factored import FactoredActions
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.offline.decisions import Decisions
 from sparse_lspi.offline.log import Log
@@ -25,7 +25,7 @@ def reach_of(problem: Problem, batch: Transitions) -> AnySupport | None:
     """The log's support. That of `Box` actions is a range, even if an agent lists them."""
     if not isinstance(problem.action_space, Box):
         return support_of(problem, batch, always=True)
-    taken = FactoredActions(problem.action_space).choices(batch.actions)
+    taken = FactoredActions(problem.action_space).indices(batch.actions)
     x = batch.flat_observations
     return range_support(x, taken, problem.rng(0, 1), _OUTSIDE_RANGE)
 
@@ -40,9 +40,9 @@ def unsupported(
     known = support.portable(x, log.masks, enough=_ANY_EVIDENCE)[decisions.states]
     if not isinstance(support, RangeSupport):
         return np.asarray(
-            ~problem.actions.allows(problem.actions.choices(decisions.actions), known)
+            ~problem.actions.allows(problem.actions.indices(decisions.actions), known)
         )
     low, high = np.hsplit(known, 2)
     slack = _BEYOND_RANGE * (high - low) + _ROUNDING
-    taken = FactoredActions(problem.action_space).choices(decisions.actions)
+    taken = FactoredActions(problem.action_space).indices(decisions.actions)
     return np.asarray(((taken < low - slack) | (taken > high + slack)).any(axis=1))

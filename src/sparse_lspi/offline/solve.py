@@ -10,9 +10,10 @@ from sparse_lspi.agent.iteration import PolicyIteration, Solve
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.segment import NOWHERE, Segment
 from sparse_lspi.data.play.policies import PolicyLike, act_on_rows, as_policy
-from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
 
 
@@ -45,7 +46,7 @@ def solve_policy(
         if live.any():
             rows = segment.batch[live]
             states = rows.next_observations, rows.next_action_masks
-            actions[live] = problem.actions.choices(
+            actions[live] = problem.actions.indices(
                 act_on_rows(player, problem.coordinates, *states)
             )
         return actions, segment.batch.rewards

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.agent.fitting.fingerprint import row_hashes
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.features.framework.scaling import Scaling
 
 _NEIGHBOURS, _SCALED_ROWS = 12, 10_000

@@ -12,8 +12,9 @@ from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.play.policies import Policy, PolicyLike, as_policy
-from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.evaluators.framework.base import Evaluator

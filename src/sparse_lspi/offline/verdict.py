@@ -7,9 +7,10 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.play.policies import PolicyLike, as_policy
-from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.offline.decisions import Decisions, ask
@@ -133,7 +134,7 @@ def _differences(
     actions, space, changes = problem.actions, problem.action_space, None
     if isinstance(actions, Actions) and not isinstance(space, Box):
         changes = np.zeros((actions.size, actions.size))
-        np.add.at(changes, tuple(map(actions.choices, pair)), decisions.chances)
+        np.add.at(changes, tuple(map(actions.indices, pair)), decisions.chances)
         return float(1 - changes.trace() / changes.sum()), changes
     theirs, own = (rows.reshape(len(rows), -1).astype(float) for rows in pair)
     allowed = _SAME_AMOUNT * np.ravel(space.high - space.low) if isinstance(space, Box) else 0

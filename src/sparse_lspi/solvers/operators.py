@@ -4,16 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Vector: TypeAlias = NDArray[np.float64]
-Index: TypeAlias = NDArray[np.intp]
-Matrix: TypeAlias = Any
-"""A two-dimensional numpy array or a scipy sparse array."""
+from sparse_lspi.arrays import Index, Matrix, Vector
 
 SPARSE_FROM = 400
 """Below this many unknowns a dense factorisation beats a sparse one."""

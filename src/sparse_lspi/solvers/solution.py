@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.arrays import Vector
 
 ACCEPTED_GAP = 1e-7
 """A solution whose optimality gap is at most this counts as converged."""

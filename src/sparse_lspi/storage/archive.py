@@ -15,8 +15,9 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.limits import require_memory
-from sparse_lspi.storage.trees import Array, Decoder, Encoder
+from sparse_lspi.storage.trees import Decoder, Encoder
 from sparse_lspi.storage.upgrade import from_format_1
 
 PathLike: TypeAlias = str | os.PathLike[str]

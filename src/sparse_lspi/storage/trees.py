@@ -8,15 +8,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from gymnasium import Space
 
 import sparse_lspi.storage.spaces  # noqa: F401  Registers them.
+from sparse_lspi.arrays import Array
 from sparse_lspi.storage.registry import TYPES, stored_type
-
-Array: TypeAlias = np.ndarray[Any, Any]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from sparse_lspi.storage.trees import Array
+from sparse_lspi.arrays import Array
 
 _TAGS = dict(
     pair.split("=")

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 
 Layers: TypeAlias = tuple[tuple[Array, Array], ...]
 Loss: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]

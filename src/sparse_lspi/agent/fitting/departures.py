@@ -9,8 +9,8 @@ import numpy as np
 
 from sparse_lspi.agent.fitting.support import ComponentSupport, Support
 from sparse_lspi.agent.policy import QFunction
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.returns import later_errors
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 
 _LEAST_TRACE, _TRACE_POWER = 0.85, 3
@@ -30,9 +30,9 @@ def departures_pay(
     support, legal = policy.support, batch.action_masks
     assert isinstance(support, Support | ComponentSupport)
     x = batch.flat_observations
-    choices = _greedy(policy, x, legal)[0]
+    indices = _greedy(policy, x, legal)[0]
     mask = support.portable(x, legal, enough=np.inf)
-    departs = ~_allows(support, mask, choices)
+    departs = ~_allows(support, mask, indices)
     if not departs.any():
         return True
     values = _greedy(usual, x, legal)[1]
@@ -45,26 +45,26 @@ def departures_pay(
     later = trace * later_errors(usual_runs, values, ahead, gamma, trace)
     advantages = (batch.rewards + gamma * (ahead + later) - values)[departs]
     # Less its chance, whether a row departed is independent of the state, and so of errors in V.
-    did = (taken == choices).reshape(len(x), -1).all(axis=1) - support.chances(x, legal, choices)
+    did = (taken == indices).reshape(len(x), -1).all(axis=1) - support.chances(x, legal, indices)
     terms = did[departs] * (advantages - advantages.mean())
     proof = np.clip(_PROOF_PER_SHARE * departs.mean(), *_PROOF)
     return bool(terms.sum() > proof * np.linalg.norm(terms))
 
 
-def _allows(support: Support | ComponentSupport, mask: Array, choices: Array) -> Array:
+def _allows(support: Support | ComponentSupport, mask: Array, indices: Array) -> Array:
     offsets = 0 if isinstance(support, Support) else np.cumsum((0, *support.levels[:-1]))
-    flags = (choices.reshape(len(mask), -1) + offsets).astype(int)
+    flags = (indices.reshape(len(mask), -1) + offsets).astype(int)
     return np.asarray(np.take_along_axis(mask, flags, axis=1).all(axis=1))
 
 
 def _greedy(q: QFunction, x: Array, legal: Array | None) -> tuple[Array, Array]:
-    """Each row's greedy choice, and its value."""
-    choices, values = [], []
+    """The index of each row's greedy action, and its value."""
+    indices, values = [], []
     for start in range(0, len(x), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         given = None if legal is None else legal[rows]
         scores = q.scores(x[rows], given)
         allowed = q.supported(x[rows], scores, given)
-        choices.append(q.best(q.restrict(scores, allowed), allowed))
-        values.append(q.at(scores, choices[-1]))
-    return np.concatenate(choices), np.concatenate(values)
+        indices.append(q.best(q.restrict(scores, allowed), allowed))
+        values.append(q.at(scores, indices[-1]))
+    return np.concatenate(indices), np.concatenate(values)

@@ -12,8 +12,8 @@ from sparse_lspi.agent.fitting.support import ENOUGH, AnySupport, RangeSupport, 
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.returns import value_bounds
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic, may_be_learned
 from sparse_lspi.features.for_logs import ForLogs
@@ -86,7 +86,7 @@ class _Fit:
         chosen = replace(loop.iterate, q=q)
         if self._usual is not None:
             rows = batch[:_CHECKED_ROWS]
-            taken = problem.actions.choices(rows.actions)
+            taken = problem.actions.indices(rows.actions)
             if not departures_pay(q, self._usual.q, rows, taken, problem.gamma):
                 usual = replace(self._usual.q, bounds=q.bounds, trained_on=q.trained_on)
                 chosen = replace(self._usual, q=usual)
@@ -120,7 +120,7 @@ def _unusual_rows(problem: Problem, batch: Transitions, support: Support) -> int
     sample = batch[:: 1 + len(batch) // _SAMPLE_ROWS]
     x, legal = sample.flat_observations, sample.action_masks
     evidence = np.where(True if legal is None else legal, support.evidence.portable(x, legal), -1)
-    share = np.mean(evidence.argmax(axis=1) != problem.actions.choices(sample.actions))
+    share = np.mean(evidence.argmax(axis=1) != problem.actions.indices(sample.actions))
     return int(share * len(batch) / evidence.shape[1])
 
 

@@ -18,8 +18,9 @@ from sparse_lspi.agent.fitting.support import (
     rows_near,
 )
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.framework.scaling import Scaling
 from sparse_lspi.solvers.threads import one_thread
@@ -54,7 +55,7 @@ def support_of(problem: Problem, batch: Transitions, always: bool = False) -> An
     if problem.coordinates.action_rows:  # There one action's data speak for the others.
         return None
     actions, rng = problem.actions, problem.rng(0, 1)
-    taken, x = actions.choices(batch.actions), batch.flat_observations
+    taken, x = actions.indices(batch.actions), batch.flat_observations
     with one_thread():
         if not actions.mask_size:
             return range_support(x, taken, rng)

@@ -17,7 +17,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sparse_lspi.agent.fitting.cloning import Layers, outputs
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.features.framework.scaling import Scaling
 
 USUAL = 0.3
@@ -167,10 +167,10 @@ class Support:
     def with_margin(self, margin: float) -> "Support":
         return replace(self, margin=margin)
 
-    def chances(self, x: Array, legal: Array | None, choices: Array) -> Array:
-        """How likely the logger is to make each of these choices."""
+    def chances(self, x: Array, legal: Array | None, indices: Array) -> Array:
+        """How likely the logger is to take the actions with these indices."""
         rows = self.evidence.portable(x, legal) * (True if legal is None else legal)
-        return np.asarray(rows[np.arange(len(x)), choices] / (rows.sum(axis=1) + 1e-300))
+        return np.asarray(rows[np.arange(len(x)), indices] / (rows.sum(axis=1) + 1e-300))
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,11 +188,11 @@ class ComponentSupport:
     def with_margin(self, margin: float) -> "ComponentSupport":
         return replace(self, parts=tuple(part.with_margin(margin) for part in self.parts))
 
-    def chances(self, x: Array, legal: Array | None, choices: Array) -> Array:
-        """How likely the logger is to make each of these choices."""
+    def chances(self, x: Array, legal: Array | None, indices: Array) -> Array:
+        """How likely the logger is to take the actions with these indices."""
         each = [
             part.chances(x, None if legal is None else legal[:, flags], column.astype(int))
-            for (flags, part), column in zip(self._parts, choices.T, strict=True)
+            for (flags, part), column in zip(self._parts, indices.T, strict=True)
         ]
         return np.asarray(np.prod(each, axis=0))
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.policy import GreedyPolicy
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.solvers.threads import one_thread
 
 _DECISIONS, _MOST_REPEATS = 30_000, 8
@@ -37,15 +37,15 @@ def input_importance(policy: GreedyPolicy, states: States) -> dict[str, float]:
             changed.observations.reshape(-1, values.shape[1], coordinates.size)[..., columns] = (
                 values[moved]
             )
-            losses[name] = charge(moved, choices_in(policy, changed)) if len(moved) else 0.0
+            losses[name] = charge(moved, indices_in(policy, changed)) if len(moved) else 0.0
     total = sum(losses.values())
     ranked = sorted(losses, key=lambda name: -losses[name])
     return {name: losses[name] / total if total else 1 / len(ranked) for name in ranked}
 
 
-def choices_in(policy: GreedyPolicy, states: States) -> Array:
+def indices_in(policy: GreedyPolicy, states: States) -> Array:
     """What the policy chooses in each state, as `Actions` or `FactoredActions` counts it."""
-    return policy.actions.choices(policy.act_many(states.observations, states.masks))
+    return policy.actions.indices(policy.act_many(states.observations, states.masks))
 
 
 def regrets(policy: GreedyPolicy, states: States) -> Array:
@@ -58,7 +58,7 @@ def regrets(policy: GreedyPolicy, states: States) -> Array:
     q, x = policy.q, states.observations
     scores = q.scores(x, states.masks)
     if isinstance(actions := policy.actions, FactoredActions):
-        chosen = choices_in(policy, states).astype(int) + actions.offsets
+        chosen = indices_in(policy, states).astype(int) + actions.offsets
         tops = np.take_along_axis(scores[:, 1:], chosen, axis=1)
         losses = np.abs(np.repeat(tops, actions.levels, axis=1) - scores[:, 1:])
         return np.asarray(losses if states.masks is None else losses * states.masks)
@@ -78,7 +78,7 @@ class Charge:
             self._regrets = regrets(policy, states)
         else:
             self._scores = policy.q.scores(states.observations, states.masks)
-            self._best = policy.q.at(self._scores, choices_in(policy, states))
+            self._best = policy.q.at(self._scores, indices_in(policy, states))
 
     def __call__(self, rows: Array, other: Array) -> float:
         if self._listed:

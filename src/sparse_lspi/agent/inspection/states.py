@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.masks import join_masks
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 
 _MOST_ROWS, _LEAST_ROWS, _BYTES = 1000, 40, 2**18

@@ -7,9 +7,9 @@ from sparse_lspi.agent.inspection.states import States, blurred, sample_states
 from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collect
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.features.bumps import BumpsAndLines
 from sparse_lspi.features.framework.cube import Cube
 from sparse_lspi.storage.trees import walk

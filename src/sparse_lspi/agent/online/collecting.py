@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collector_for
 from sparse_lspi.data.play.interface import bulk_of, time_limit
 from sparse_lspi.data.play.policies import Policy
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.solvers.threads import one_thread
 

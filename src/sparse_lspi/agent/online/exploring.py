@@ -8,10 +8,10 @@ import numpy as np
 
 from sparse_lspi.agent.policy import GreedyPolicy, QFunction
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.play.policies import Policy
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Coded
 
@@ -114,19 +114,19 @@ class LeastTried(Explorer):
         self._tried = Counter[tuple[int, int]]()
         for batch in batches:
             keys = self._key(batch.flat_observations)
-            self._tried.update(zip(keys, actions.choices(batch.actions).tolist(), strict=True))
+            self._tried.update(zip(keys, actions.indices(batch.actions).tolist(), strict=True))
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         x = self._greedy.coordinates.flatten(observation)
         key, legal = self._key(x), True if mask is None else mask
         if key in self._recent or self._rng.random() < self._share:
             tried = [self._tried[key, a] for a in range(self._size)] + self._rng.random(self._size)
-            choice = int(np.where(legal, tried, np.inf).argmin())
+            index = int(np.where(legal, tried, np.inf).argmin())
         else:
-            choice = int(self._greedy.q.choose(x[None], None if mask is None else mask[None])[0])
+            index = int(self._greedy.q.choose(x[None], None if mask is None else mask[None])[0])
         self._recent.append(key)
-        self._tried[key, choice] += 1
-        return self._actions.action(choice)
+        self._tried[key, index] += 1
+        return self._actions.action(index)
 
     def _key(self, x: Array) -> Any:
         return np.einsum("...i,i", x, self._mixing, dtype=np.int64, casting="unsafe").tolist()
@@ -150,14 +150,14 @@ class Jitter:
         return self.act_many(x, None if mask is None else mask[None])[0]
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
-        choices = self.greedy.q.choose(observations.reshape(len(observations), -1), masks)
+        indices = self.greedy.q.choose(observations.reshape(len(observations), -1), masks)
         if self.actions.mask_size:
-            drawn = self.actions.draw_many(self.rng, len(choices), masks)
-            choices = np.where(self.rng.random(choices.shape) < self.share, drawn, choices)
+            drawn = self.actions.draw_many(self.rng, len(indices), masks)
+            indices = np.where(self.rng.random(indices.shape) < self.share, drawn, indices)
         else:
             spread = self.share * min(1.0, (_FULL_NOISE / self.actions.components) ** 0.5)
-            choices += self.rng.normal(0.0, spread, choices.shape)
-        return self.actions.actions(choices)
+            indices += self.rng.normal(0.0, spread, indices.shape)
+        return self.actions.actions(indices)
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from sparse_lspi.agent.policy import GreedyPolicy, QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.settings import Schedule
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Layout, is_learned, is_one_hot
 from sparse_lspi.limits import as_count

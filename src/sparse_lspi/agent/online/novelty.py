@@ -29,7 +29,7 @@ def rewards_say_nothing(batches: list[Transitions], actions: AnyActions) -> bool
 
 def _follow_from_actions(batches: list[Transitions], actions: AnyActions) -> bool:
     rewards = np.concatenate([batch.rewards for batch in batches])
-    taken = np.concatenate([actions.choices(batch.actions) for batch in batches])
+    taken = np.concatenate([actions.indices(batch.actions) for batch in batches])
     if isinstance(actions, Actions):
         usual = np.zeros(actions.size)
         usual[taken] = rewards

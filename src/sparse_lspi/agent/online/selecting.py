@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparse_lspi.agent.iteration import Iterate
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 
 _CLEARLY = 0.5, 1.0  # Standard errors, for paired episodes and for others.
 

@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.masks import join_masks
@@ -19,7 +20,7 @@ from sparse_lspi.data.play.lanes import Lanes
 from sparse_lspi.data.play.policies import Policy, PolicyLike, RandomPolicy, actions_of, as_policy
 from sparse_lspi.data.play.stepping import Stepper, unreadable
 from sparse_lspi.data.reading import read_observation
-from sparse_lspi.data.spaces import Array, Reader
+from sparse_lspi.data.spaces import Reader
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.limits import as_count
 

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.play.policies import Policy, act_on_rows
 from sparse_lspi.data.play.stepping import read_values, refuse, unpack, unreadable
-from sparse_lspi.data.spaces import MASK, Array, Reader
+from sparse_lspi.data.spaces import MASK, Reader
 
 
 class LaneStep(NamedTuple):

@@ -6,10 +6,11 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions, AnyActions, JointMask, actions_for
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.masks import require_legal
-from sparse_lspi.data.spaces import Array, Reader, Space
+from sparse_lspi.data.spaces import Reader, Space
 
 
 class Policy(Protocol):

@@ -8,10 +8,11 @@ from typing import Any, NoReturn
 import gymnasium
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.play.policies import Policy
-from sparse_lspi.data.reading import Array, quoted
+from sparse_lspi.data.reading import quoted
 from sparse_lspi.data.spaces import MASK, holds_mask
 
 _RETURNS = {

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 
 NO_VALUE = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "?", "."})
 """What stands for a missing value among numbers. Among labels, these are labels too."""

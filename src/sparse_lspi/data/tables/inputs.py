@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from sparse_lspi.data.spaces import Array, Space
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.tables.cells import NO_VALUE, NOTHING, Column
 from sparse_lspi.data.tables.order import Order
 from sparse_lspi.envs.labelled import Labels, Number

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.logs import Dataset
-from sparse_lspi.data.spaces import Array, Reader, Space
+from sparse_lspi.data.spaces import Reader, Space
 from sparse_lspi.data.tables import inputs
 from sparse_lspi.data.tables.cells import Column, key_of
 from sparse_lspi.data.tables.files import read_columns

@@ -7,9 +7,9 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.envs.tetris import moves
 from sparse_lspi.envs.tetris.games import Games
-from sparse_lspi.envs.tetris.moves import Array
 from sparse_lspi.envs.tetris.rows import Rows
 
 EPISODE_STEPS = 12

@@ -8,11 +8,11 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.envs.baselines import Baseline
 from sparse_lspi.envs.tetris import moves, picture
 from sparse_lspi.envs.tetris.controllers import CONTROLLERS
 from sparse_lspi.envs.tetris.games import Games
-from sparse_lspi.envs.tetris.moves import Array
 from sparse_lspi.envs.tetris.pieces import MAX_WIDTH, PIECES, placements, to_columns
 from sparse_lspi.envs.tetris.rows import DEFAULT_SET, Columns, columns
 from sparse_lspi.envs.tetris.view import TetrisFeatures

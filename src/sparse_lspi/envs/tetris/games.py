@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.envs.tetris import moves
-from sparse_lspi.envs.tetris.moves import Array
 from sparse_lspi.envs.tetris.pieces import action_count
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy import int32, uint32
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.envs.tetris.bits import bit_length, count_ones, kernel, upside_down
-from sparse_lspi.envs.tetris.moves import CLEARED, ERODED, SLOT, TWICE_LANDING, Array
+from sparse_lspi.envs.tetris.moves import CLEARED, ERODED, SLOT, TWICE_LANDING
 from sparse_lspi.envs.tetris.outlook import measure_digging, measure_fitting
 from sparse_lspi.envs.tetris.tile import AT, LENGTH
 

@@ -3,16 +3,14 @@
 Every kernel takes a stack of boards, so one game and a thousand run the same code.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy import uint64
-from numpy.typing import NDArray
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.envs.tetris.bits import bit_length, count_ones, kernel
 from sparse_lspi.envs.tetris.pieces import BITS, COUNTS, FIRST, LEFTS, PIECES, SHAPES, TALL, UNDER
-
-Array: TypeAlias = NDArray[Any]
 
 SLOT, CLEARED, TWICE_LANDING, ERODED = range(4)
 """The rows of the `moves` that `afterstates` returns."""

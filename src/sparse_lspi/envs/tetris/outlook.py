@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy import int32, uint32
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.envs.tetris.bits import bit_length, count_ones, kernel
-from sparse_lspi.envs.tetris.moves import Array
 from sparse_lspi.envs.tetris.pieces import FIRST, TALL, UNDER, WIDE
 from sparse_lspi.envs.tetris.tile import AT
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparse_lspi.envs.tetris.moves import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.envs.tetris.pieces import ORIENTATIONS, PIECES
 
 _CELL = 20

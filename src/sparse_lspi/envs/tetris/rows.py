@@ -6,11 +6,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.envs.spaces import ActionRows
 from sparse_lspi.envs.tetris import moves
 from sparse_lspi.envs.tetris.games import Games
 from sparse_lspi.envs.tetris.measures import measure
-from sparse_lspi.envs.tetris.moves import Array
 from sparse_lspi.envs.tetris.pieces import MAX_WIDTH
 from sparse_lspi.envs.tetris.tile import AT, DIGGING, NAMES
 

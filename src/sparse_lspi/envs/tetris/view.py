@@ -5,9 +5,9 @@ from typing import Any, SupportsFloat
 import gymnasium
 from gymnasium import wrappers
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.envs.tetris.bulk import BulkTetris, ExploringTetris
 from sparse_lspi.envs.tetris.games import Games
-from sparse_lspi.envs.tetris.moves import Array
 from sparse_lspi.envs.tetris.rows import DEFAULT_SET, Columns, Rows
 
 _HARMLESS = (wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)

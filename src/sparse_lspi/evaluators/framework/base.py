@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.solution import Solution
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate
 from sparse_lspi.evaluators.framework.penalty import Penalised
-from sparse_lspi.solvers.operators import Vector
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.penalty import Penalised
 from sparse_lspi.limits import make_counts, require_non_negative
-from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.path.square_system import SquareSystem
 
 

@@ -15,10 +15,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate
 from sparse_lspi.limits import require_non_negative
-from sparse_lspi.solvers.operators import Vector
 
 FALSE_SHARE = 0.5
 _AGREEMENT = 1.5

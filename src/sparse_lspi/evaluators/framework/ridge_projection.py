@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.limits import require_non_negative
-from sparse_lspi.solvers.operators import Vector
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from sparse_lspi.agent.inspection.importance import choices_in
+from sparse_lspi.agent.inspection.importance import indices_in
 from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import component_names
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.experiments.report.drawing import COLOURS, legend, picture, shortened
 from sparse_lspi.explain.simplify import Simplified
 from sparse_lspi.explain.summary import Axis, grid_importance, policy_over
@@ -76,7 +76,7 @@ def _draw_bars(path: Path, shares: dict[str, float]) -> None:
 def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
     states, actions = agent.typical_states(), agent.actions
     sides = [Axis.of(name, agent.problem.coordinates, states) for name in list(shares)[:2]]
-    mapped, seen = policy_over(agent, states, sides), choices_in(agent.greedy_policy, states)
+    mapped, seen = policy_over(agent, states, sides), indices_in(agent.greedy_policy, states)
     labels = [f"{shortened(side.name, _LONGEST_NAME)} ({shares[side.name]:.0%})" for side in sides]
     title = "The usual action, with typical states as dots"
     with picture([path], title, *[*labels, ""][:2]) as axes:
@@ -111,14 +111,14 @@ def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
 
 
 def _by_action(axes: Axes, mapped: Array, seen: Array, name: Any) -> tuple[Array, Array]:
-    """The colour of each cell's commonest choice and of each state's, with their legend."""
+    """The colour of each cell's commonest action and of each state's, with their legend."""
     mapped, seen = mapped.astype(int), seen.astype(int)
     usual = np.array([np.bincount(cell).argmax() for cell in mapped])
     present, counts = np.unique(np.append(usual, seen), return_counts=True)
     named = np.sort(present[np.argsort(-counts, kind="stable")[:_MOST_COLOURS]])
     table = to_rgba_array(["#999999"] * (present.max() + 1))
     table[named] = to_rgba_array(COLOURS[: len(named)])
-    entries = {name(choice): Patch(color=table[choice]) for choice in named.tolist()}
+    entries = {name(index): Patch(color=table[index]) for index in named.tolist()}
     legend(
         axes, entries | ({"others": Patch(color="#999999")} if len(named) < len(present) else {})
     )

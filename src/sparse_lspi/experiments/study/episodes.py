@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array, flatten
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.spaces import flatten
 from sparse_lspi.data.transitions import Transitions
 
 _TAIL = 0.01

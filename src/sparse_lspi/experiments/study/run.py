@@ -16,6 +16,7 @@ import numpy as np
 from sparse_lspi.agent.evaluation import evaluate
 from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.lspi import LSPI
+from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.interface import open_env, spawn_seeds
@@ -34,7 +35,6 @@ from sparse_lspi.limits import require_up_to_one
 from sparse_lspi.offline.solve import solve_policy
 from sparse_lspi.offline.value import estimate_value
 from sparse_lspi.offline.verdict import judge
-from sparse_lspi.solvers.operators import Vector
 
 Measured: TypeAlias = dict[str, Any]
 """Fields of a `Result`."""

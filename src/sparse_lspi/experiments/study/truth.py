@@ -10,12 +10,12 @@ from scipy.sparse.linalg import spsolve
 
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collector_for
 from sparse_lspi.data.play.interface import time_limit
 from sparse_lspi.data.play.policies import Policy, RandomPolicy
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.envs.model import Model, has_model
 from sparse_lspi.experiments.study.episodes import discounted_returns, horizon
@@ -39,7 +39,7 @@ class Truth:
     def error(self, q: QFunction, actions: AnyActions) -> float:
         """The root mean squared error of `q`."""
         scores = q.scores(self.observations.reshape(len(self.values), -1))
-        predicted = q.at(scores, actions.choices(self.actions))
+        predicted = q.at(scores, actions.indices(self.actions))
         return float(np.sqrt(np.mean((predicted - self.values) ** 2)))
 
 

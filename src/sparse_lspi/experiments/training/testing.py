@@ -13,12 +13,12 @@ from gymnasium.spaces import Box
 from sparse_lspi.agent.evaluation import Evaluation, evaluate
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.agent.progress import Round
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collect
 from sparse_lspi.data.play.interface import bulk_of
 from sparse_lspi.data.play.policies import Policy, RandomPolicy
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.experiments.study.results import short_number
 
 _Maker: TypeAlias = Callable[[np.random.Generator], Policy]
@@ -82,22 +82,22 @@ def _figure(result: Evaluation) -> str:
 
 @dataclass(frozen=True)
 class _Constant:
-    """One choice wherever it is legal, and elsewhere a random one."""
+    """One action wherever it is legal, and elsewhere a random one."""
 
     actions: AnyActions
-    choice: Any
+    index: Any
     rng: np.random.Generator
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        legal = mask is None or self.actions.allows(self.choice, mask)
-        return self.actions.action(self.choice if legal else self.actions.draw(self.rng, mask))
+        legal = mask is None or self.actions.allows(self.index, mask)
+        return self.actions.action(self.index if legal else self.actions.draw(self.rng, mask))
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
-        choices = np.array([self.choice] * len(observations))
+        indices = np.array([self.index] * len(observations))
         if masks is not None:
-            illegal = ~self.actions.allows(choices, masks)
-            choices[illegal] = self.actions.draw_many(self.rng, int(illegal.sum()), masks[illegal])
-        return self.actions.actions(choices)
+            illegal = ~self.actions.allows(indices, masks)
+            indices[illegal] = self.actions.draw_many(self.rng, int(illegal.sum()), masks[illegal])
+        return self.actions.actions(indices)
 
 
 class SpotChecks:
@@ -157,11 +157,11 @@ def final_test(agent: LSPI, env: AnyEnv, seconds: float) -> Outcome:
     # Returns compare only if the episodes are cut alike.
     cap, first = (own.max_steps, own.steps) if own.capped else (None, _GROWTH)
     random = play(partial(RandomPolicy, actions), episodes, seconds / 2, first)
-    choices, looked = _candidates(agent, env)
-    makers = [partial(_Constant, actions, choice) for choice in choices]
+    indices, looked = _candidates(agent, env)
+    makers = [partial(_Constant, actions, index) for index in indices]
     best = np.argmax([play(make, _FEW_EPISODES, seconds / 2 / len(makers)).mean for make in makers])
     constant = play(makers[best], episodes, seconds / 2, first)
-    return Outcome(own, random, constant, actions.action(choices[best]), sum(spent) + looked)
+    return Outcome(own, random, constant, actions.action(indices[best]), sum(spent) + looked)
 
 
 def _candidates(agent: LSPI, env: AnyEnv) -> tuple[list[Any], int]:
@@ -177,4 +177,4 @@ def _candidates(agent: LSPI, env: AnyEnv) -> tuple[list[Any], int]:
     if isinstance(space, Box):
         taken[-1] = (space.low + space.high) / 2
     drawn = actions.draw_many(np.random.default_rng(0), some)
-    return list(np.unique(np.concatenate([actions.choices(taken), drawn]), axis=0)), steps
+    return list(np.unique(np.concatenate([actions.indices(taken), drawn]), axis=0)), steps

@@ -10,7 +10,8 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.arrays import Array, Matrix
+from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.features.dictionary.terms import (
     LINEAR,
     Bins,
@@ -23,7 +24,6 @@ from sparse_lspi.features.dictionary.terms import (
 )
 from sparse_lspi.features.framework.base import FeatureMap, Sample
 from sparse_lspi.limits import make_counts, require_memory
-from sparse_lspi.solvers.operators import Matrix
 
 _TAIL = 0.005
 """The share of the data at either end that is left out of a range chosen from it."""

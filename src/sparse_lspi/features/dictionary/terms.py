@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 
 _LOOP = re.compile(r"(.*) for i in (\d{1,4}):(\d{1,4})")
 _INDEX = re.compile(r"\{i([+-]\d{1,4})?\}")

@@ -11,9 +11,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.factored import component_names
-from sparse_lspi.data.spaces import Array
 
 
 def best_positions(outputs: Array, ranges: Array | None) -> Array:
@@ -77,23 +77,23 @@ class ActionCode:
     def size(self) -> int:
         return 1 + len(self.names)
 
-    def encode(self, choices: Array) -> Array:
-        """One code a row, for choices as `Actions` or `FactoredActions` give them."""
-        choices = choices.reshape(len(choices), len(self.levels))
+    def encode(self, indices: Array) -> Array:
+        """One code a row, for indices as `Actions` or `FactoredActions` give them."""
+        indices = indices.reshape(len(indices), len(self.levels))
         if self.ordered:
-            u = 2 * choices - 1
+            u = 2 * indices - 1
             return np.column_stack([np.ones(len(u)), u, u * u - 1 / 3])
         levels = np.array(self.levels)
-        codes = np.tile(np.append(1.0, -1 / np.repeat(levels, levels)), (len(choices), 1))
-        columns = 1 + np.cumsum(levels) - levels + choices.astype(np.intp)
+        codes = np.tile(np.append(1.0, -1 / np.repeat(levels, levels)), (len(indices), 1))
+        columns = 1 + np.cumsum(levels) - levels + indices.astype(np.intp)
         codes[np.arange(len(codes))[:, None], columns] += 1
         return codes
 
-    def value(self, outputs: Array, choices: Array) -> Array:
-        """Q for one choice a row."""
-        return np.asarray(np.vecdot(outputs, self.encode(choices)))
+    def value(self, outputs: Array, indices: Array) -> Array:
+        """Q for one action index a row."""
+        return np.asarray(np.vecdot(outputs, self.encode(indices)))
 
     @cached_property
     def best(self) -> Callable[[Array, Array | None], Array]:
-        """From outputs and masks to the greedy choices, with numpy alone."""
+        """From outputs and masks to the greedy indices, with numpy alone."""
         return best_positions if self.ordered else partial(best_categories, levels=self.levels)

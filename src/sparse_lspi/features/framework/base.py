@@ -8,11 +8,11 @@ from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
+from sparse_lspi.arrays import Array, Matrix
 from sparse_lspi.data.actions import Actions, AnyActions
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.framework.relevance import relevant_coordinates
-from sparse_lspi.solvers.operators import Matrix
 
 _SCREENED_FROM = 7  # Fewer coordinates cost little, even if some are useless.
 
@@ -58,7 +58,7 @@ class Sample:
         few = coordinates.size < _SCREENED_FROM or coordinates.action_rows
         if few or batch is None or not isinstance(self.actions, Actions):
             return np.arange(coordinates.size)
-        return relevant_coordinates(batch, self.actions.choices(batch.actions))
+        return relevant_coordinates(batch, self.actions.indices(batch.actions))
 
 
 class FeatureMap(ABC):

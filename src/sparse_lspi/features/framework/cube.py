@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.features.framework.base import Sample
 from sparse_lspi.features.framework.scaling import Warp, usual_range
 

@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.framework.scaling import Scaling
 

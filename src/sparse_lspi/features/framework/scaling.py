@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import ndtri
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 
 _FENCE = 3.0  # An outlier lies this many times the width of the other values beyond them.
 _LEAST_FENCE = 10.0  # Among few values, in steps between the two closest.

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.features.layouts.layout import Layout, SharedWeights, basis_of
 
 

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.features.framework.action_code import ActionCode
 from sparse_lspi.features.framework.base import FeatureMap
 from sparse_lspi.features.learned.basis import Units
-from sparse_lspi.solvers.operators import Vector, dense
+from sparse_lspi.solvers.operators import dense
 
 
 @dataclass(frozen=True, eq=False)
 class Products(FeatureMap):
-    """Takes rows that hold an observation and then a choice.
+    """Takes rows that hold an observation and then an action index.
 
     Any weights make a Q-function of the form state(s)·Θ·code(a), and `arrange` gives that Θ.
     """
@@ -24,8 +24,8 @@ class Products(FeatureMap):
     code: ActionCode
 
     def transform(self, x: Array) -> Array:
-        seen, choices = np.split(x, [-len(self.code.levels)], axis=1)
-        return self.combine(dense(self.state.transform(seen)), self.code.encode(choices))
+        seen, indices = np.split(x, [-len(self.code.levels)], axis=1)
+        return self.combine(dense(self.state.transform(seen)), self.code.encode(indices))
 
     @abstractmethod
     def combine(self, states: Array, codes: Array) -> Array:

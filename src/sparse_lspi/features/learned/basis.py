@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import linalg
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 from sparse_lspi.features.framework.action_code import ActionCode
 from sparse_lspi.features.framework.base import FeatureMap, Sample
 from sparse_lspi.features.learned import fitted_q

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparse_lspi.arrays import Array
 from sparse_lspi.data.returns import later_errors, value_bounds
-from sparse_lspi.data.spaces import Array
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.framework.action_code import ActionCode
 from sparse_lspi.features.framework.base import Sample
@@ -96,7 +96,7 @@ class _Part:
     legal: Array | None
     onward: Array
     live: Array
-    choices: Array
+    indices: Array
     code: ActionCode | None
     taken: Array
     codes: Array
@@ -104,7 +104,7 @@ class _Part:
     @classmethod
     def of(cls, batch: Transitions, read: Callable[[Array], Array], sample: Sample) -> "_Part":
         assert sample.actions is not None
-        code, choices = ActionCode.of(sample.actions), sample.actions.choices(batch.actions)
+        code, indices = ActionCode.of(sample.actions), sample.actions.indices(batch.actions)
         n, last = len(batch), (batch.following < 0) & ~batch.terminated
         onward = np.where(last, n + np.cumsum(last) - 1, batch.following)
         x = np.concatenate([batch.observations, batch.next_observations[last]])
@@ -117,9 +117,9 @@ class _Part:
             legal[onward[live]] = ahead[live]
             live = live & (code.ordered | ahead.any(axis=1))
         if rows := sample.coordinates.action_rows:
-            taken = z[np.arange(n) * rows + choices]
-            return cls(z, legal, onward, live, choices, None, taken, np.ones((n, 1)))
-        return cls(z, legal, onward, live, choices, code, z[:n], code.encode(choices))
+            taken = z[np.arange(n) * rows + indices]
+            return cls(z, legal, onward, live, indices, None, taken, np.ones((n, 1)))
+        return cls(z, legal, onward, live, indices, code, z[:n], code.encode(indices))
 
     @property
     def ordered(self) -> bool:
@@ -132,11 +132,11 @@ class _Part:
             twins = twins.reshape(TWINS, max(n, self.onward.max() + 1), -1)
             mean = twins.mean(axis=0)
             best = (mean if self.legal is None else np.where(self.legal, mean, -np.inf)).argmax(1)
-            tops, taken = twins[:, np.arange(len(best)), best], mean[np.arange(n), self.choices]
+            tops, taken = twins[:, np.arange(len(best)), best], mean[np.arange(n), self.indices]
         else:
             mean = twins.mean(axis=0)
             tops = self.code.value(twins, self.code.best(mean, self.legal))
             taken = np.vecdot(mean[:n], self.codes)
-        doubt = np.interp(self.choices[0].size, (3, 6), _DOUBTS) * self.ordered
+        doubt = np.interp(self.indices[0].size, (3, 6), _DOUBTS) * self.ordered
         values = (tops.mean(axis=0) - float(doubt) * tops.std(axis=0)).astype(float)
         return values[:n], values[self.onward], np.minimum(taken - tops[:, :n].mean(axis=0), 0.0)

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 
 _MOST_CODES = 16
 _OBJECT_CELLS = 4

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from sparse_lspi.data.spaces import Array, Coordinates
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.features.framework.scaling import Scaling
 from sparse_lspi.features.learned.grid import Grid
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sparse_lspi.data.spaces import Array
+from sparse_lspi.arrays import Array
 
 Layers: TypeAlias = Sequence[Array]
 """Each layer's weights, of shape (twins, inputs + 1, outputs). The last row is the bias."""

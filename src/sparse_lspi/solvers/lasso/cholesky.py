@@ -8,7 +8,7 @@ a run on dense features does not wait for numba to load.
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from sparse_lspi.solvers.operators import Index, Matrix, Vector
+from sparse_lspi.arrays import Index, Matrix, Vector
 
 _REFLECTORS_AT_ONCE = 8
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sparse_lspi.arrays import Index, Vector
 from sparse_lspi.solvers.lasso.cholesky import ActiveCholesky
 from sparse_lspi.solvers.lasso.elastic_net import ElasticNet
 from sparse_lspi.solvers.lasso.gram import Gram
-from sparse_lspi.solvers.operators import Index, Vector
 from sparse_lspi.solvers.solution import NEGLIGIBLE_GAP, unbalanced
 
 _FEWEST_ENTERING = 32

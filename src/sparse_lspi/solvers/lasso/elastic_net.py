@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparse_lspi.solvers.operators import LeastSquares, Vector
+from sparse_lspi.arrays import Vector
+from sparse_lspi.solvers.operators import LeastSquares
 from sparse_lspi.solvers.solution import SINGULAR
 
 

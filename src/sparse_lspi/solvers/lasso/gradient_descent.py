@@ -6,8 +6,9 @@ time does not depend on the support, where that of an active-set method grows wi
 
 import numpy as np
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.solvers.lasso.elastic_net import ElasticNet
-from sparse_lspi.solvers.operators import Explicit, Product, Vector
+from sparse_lspi.solvers.operators import Explicit, Product
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, unbalanced
 
 _MOST_STEPS = 4000

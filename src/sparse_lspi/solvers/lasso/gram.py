@@ -4,7 +4,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from sparse_lspi.solvers.operators import Index, LeastSquares, Matrix, Operator, Vector, dense
+from sparse_lspi.arrays import Index, Matrix, Vector
+from sparse_lspi.solvers.operators import LeastSquares, Operator, dense
 
 _KEPT: WeakKeyDictionary[LeastSquares, "Gram"] = WeakKeyDictionary()
 

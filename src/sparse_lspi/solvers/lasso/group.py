@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from sparse_lspi.arrays import Index, Matrix, Vector
 from sparse_lspi.solvers.lasso.cholesky import ActiveCholesky
 from sparse_lspi.solvers.lasso.elastic_net import ElasticNet
 from sparse_lspi.solvers.lasso.gram import Gram
 from sparse_lspi.solvers.lasso.solve import solve_lasso
-from sparse_lspi.solvers.operators import Index, LeastSquares, Matrix, Vector
+from sparse_lspi.solvers.operators import LeastSquares
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, SINGULAR, Solution
 
 _FEWEST_ADDED = 20

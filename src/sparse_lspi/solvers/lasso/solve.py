@@ -6,13 +6,14 @@ support, so conditioning hardly slows it, and every step lowers the objective, s
 
 import numpy as np
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.solvers.lasso.dense_descent import DenseDescent
 from sparse_lspi.solvers.lasso.elastic_net import ElasticNet
 from sparse_lspi.solvers.lasso.gradient_descent import descend_gradient
 from sparse_lspi.solvers.lasso.gram import Gram
 from sparse_lspi.solvers.lasso.sparse_descent import SparseDescent
 from sparse_lspi.solvers.linear.dominant import solve_dominant
-from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Product, Vector
+from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Product
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEGLIGIBLE_GAP, Solution, unbalanced
 from sparse_lspi.solvers.threads import threads_for
 

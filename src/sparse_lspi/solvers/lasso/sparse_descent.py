@@ -4,8 +4,9 @@ import numpy as np
 import qdldl
 from scipy import sparse
 
+from sparse_lspi.arrays import Matrix, Vector
 from sparse_lspi.solvers.lasso.elastic_net import ElasticNet
-from sparse_lspi.solvers.operators import LeastSquares, Matrix, Vector
+from sparse_lspi.solvers.operators import LeastSquares
 from sparse_lspi.solvers.solution import NEGLIGIBLE_GAP, unbalanced
 
 _NEWTON_TRIES = 3

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.solvers.operators import SPARSE_FROM, Matrix, Vector
+from sparse_lspi.arrays import Matrix, Vector
+from sparse_lspi.solvers.operators import SPARSE_FROM
 
 _KRYLOV_STEPS = 100
 _RESIDUAL = 1e-14  # Relative to the solution.

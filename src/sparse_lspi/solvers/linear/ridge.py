@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
+from sparse_lspi.arrays import Matrix, Vector
 from sparse_lspi.solvers.lasso.solve import solve_lasso
-from sparse_lspi.solvers.operators import Explicit, LeastSquares, Matrix, Operator, Vector
+from sparse_lspi.solvers.operators import Explicit, LeastSquares, Operator
 from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import NEARLY_SINGULAR, SINGULAR, Solution
 from sparse_lspi.solvers.threads import threads_for

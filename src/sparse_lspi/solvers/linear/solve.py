@@ -4,8 +4,9 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
+from sparse_lspi.arrays import Matrix, Vector
 from sparse_lspi.solvers.linear.dominant import solve_dominant
-from sparse_lspi.solvers.operators import SPARSE_FROM, Matrix, Operator, Product, Vector, dense
+from sparse_lspi.solvers.operators import SPARSE_FROM, Operator, Product, dense
 from sparse_lspi.solvers.solution import SINGULAR, Solution
 
 _REFINEMENTS = 30

@@ -5,8 +5,8 @@ The right sides lie side by side, so each entry of the triangle is read once for
 
 from numpy import uint64  # Unsigned indices spare numba a test for negative ones.
 
+from sparse_lspi.arrays import Index, Matrix, Vector
 from sparse_lspi.solvers.kernel import kernel
-from sparse_lspi.solvers.operators import Index, Matrix, Vector
 
 
 @kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sparse_lspi.arrays import Index, Matrix, Vector
 from sparse_lspi.solvers.kernel import kernel
-from sparse_lspi.solvers.operators import Index, Matrix, Vector
 from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import SINGULAR
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.solvers.operators import Index, Matrix, Vector
+from sparse_lspi.arrays import Index, Matrix, Vector
 from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import NEARLY_SINGULAR, Solution, times
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparse_lspi.solvers.operators import Matrix, Vector
+from sparse_lspi.arrays import Matrix, Vector
 from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEARLY_SINGULAR, Solution, times
 

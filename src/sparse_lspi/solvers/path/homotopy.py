@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sparse_lspi.arrays import Vector
 from sparse_lspi.solvers.kernel import Flags, kernel
-from sparse_lspi.solvers.operators import Vector
 from sparse_lspi.solvers.path.active_system import ActiveSystem
 from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEARLY_SINGULAR, NEGLIGIBLE_GAP

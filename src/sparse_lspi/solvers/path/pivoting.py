@@ -7,7 +7,7 @@ found here by guessing every sign, solving, and correcting all the wrong guesses
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.arrays import Vector
 from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import NEARLY_SINGULAR, NEGLIGIBLE_GAP, Solution
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparse_lspi.solvers.operators import Vector
+from sparse_lspi.arrays import Vector
 from sparse_lspi.solvers.path.square_system import SquareSystem
 from sparse_lspi.solvers.solution import NEARLY_SINGULAR, NEGLIGIBLE_GAP, Solution, times
 

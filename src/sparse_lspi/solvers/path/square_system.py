@@ -5,14 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sparse_lspi.solvers.operators import (
-    Index,
-    LeastSquares,
-    Matrix,
-    Operator,
-    Vector,
-    dense,
-)
+from sparse_lspi.arrays import Index, Matrix, Vector
+from sparse_lspi.solvers.operators import LeastSquares, Operator, dense
 from sparse_lspi.solvers.solution import unbalanced
 
 
