@@ -8,6 +8,7 @@ from gymnasium.spaces import Discrete
 from sparse_lspi import LSPI, Transitions, collect, estimate_value
 from sparse_lspi.envs.model import Model
 from sparse_lspi.evaluators import L1PBR, LARSTD
+from sparse_lspi.offline.interval import Interval
 
 CHAIN = gymnasium.make("sparse_lspi/ChainWalk4-v0")
 SPACES = CHAIN.observation_space, CHAIN.action_space
@@ -82,3 +83,10 @@ def test_the_policy_is_given_the_masks():
     here, there = [[1, 1], [1, 0]] * 2, [[1, 0], [0, 0]] * 2
     masked = replace(LINE, action_masks=here, next_action_masks=there)
     assert on_line(LastLegal(), masked).value == pytest.approx(10 + 0.5 * 2)
+
+
+def test_large_values_are_printed_with_the_digits_that_tell_them_apart():
+    assert str(Interval(29_954_300.2, 29_951_000.0, 29_957_600.4)) == (
+        "29,954,300 (29,951,000 to 29,957,600)"
+    )
+    assert str(Interval(0.123456, -1.5, 12.3456)) == "0.1235 (-1.5 to 12.35)"

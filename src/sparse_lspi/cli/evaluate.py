@@ -65,7 +65,7 @@ def evaluate(
 def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, Any], str]:
     from sparse_lspi.agent.evaluation import evaluate
     from sparse_lspi.experiments.running.pace import Pace
-    from sparse_lspi.experiments.study.results import short_number
+    from sparse_lspi.offline.interval import short_number
 
     episodes, cap = given.get("episodes", _EPISODES), given.get("max_steps")
     pace = Pace(0, episodes, "episodes", "fewer --episodes or --max-steps")
@@ -93,9 +93,10 @@ def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, An
 def _estimated(verdict: Any, gamma: float) -> tuple[dict[str, Any], str]:
     estimate, solve = verdict.policy, verdict.policy.solve
     record = {
-        **{name: getattr(estimate, name) for name in ("value", "low", "high", "supported")},
+        **estimate.as_dict(),
+        "supported": estimate.supported,
         "logger_value": verdict.logger.value,
-        "gain": {name: getattr(verdict.gain, name) for name in ("value", "low", "high")},
+        "gain": verdict.gain.as_dict(),
         "differs": verdict.differs,
         "gamma": gamma,
         "starts": estimate.starts,

@@ -65,14 +65,9 @@ def simplify(
     if as_json:
         click.echo(json.dumps(_record(found)))
         return
-    rows = [
-        (name, f"{score.value:.4g}", f"{score.low:.4g} to {score.high:.4g}")
-        for name, score in [
-            *((str(k), s) for k, s in found.curve.items()),
-            ("agent", found.original),
-        ]
-    ]
-    print_table(("Terms", found.measure.capitalize(), "95% interval"), rows)
+    scores = found.curve | {"agent": found.original}
+    headings = "Terms", f"{found.measure.capitalize()} (95% interval)"
+    print_table(headings, [(str(name), str(score)) for name, score in scores.items()])
     echo_formula(f"\n{found.formula}\n")
     echo_wrapped(found.verdict)
     used = "" if found.off_policy else f"That took {found.steps:,} environment steps. "
@@ -80,12 +75,9 @@ def simplify(
 
 
 def _record(found: Any) -> dict[str, Any]:
-    def score(interval: Any) -> dict[str, float]:
-        return {name: getattr(interval, name) for name in ("value", "low", "high")}
-
     return {
         **{key: getattr(found, key) for key in ("formula", "terms", "as_good", "measure", "steps")},
-        "score": score(found.score),
-        "original": score(found.original),
-        "curve": [{"terms": count, **score(one)} for count, one in found.curve.items()],
+        "score": found.score.as_dict(),
+        "original": found.original.as_dict(),
+        "curve": [{"terms": count, **one.as_dict()} for count, one in found.curve.items()],
     }

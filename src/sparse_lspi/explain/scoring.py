@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from sparse_lspi.agent.evaluation import evaluate
 from sparse_lspi.agent.inspection.importance import Charge, indices_in
@@ -85,7 +84,7 @@ class Play:
         for stage, episodes in enumerate(self._stages):
             returns = self._play(formula, episodes, self._seeds[stage])
             leads = np.append(leads, returns - self._reference(stage))
-            spare, error = leads.mean() + self.margin, _standard_error(leads)
+            spare, error = leads.mean() + self.margin, leads.std(ddof=1) / math.sqrt(len(leads))
             if spare < -error or (stage >= 3 and spare >= _SURE * error):
                 break
         return Assessment(bool(spare >= 0), float(leads.mean() - error))
@@ -94,11 +93,7 @@ class Play:
         """The mean return, on episodes that no assessment has played."""
         episodes = self._times * (_FINAL_EPISODES if carefully else _CURVE_EPISODES)
         returns = self._play(policy, min(episodes, sum(self._stages)), self._final_seed)
-        mean, reach = (
-            float(returns.mean()),
-            float(stdtrit(len(returns) - 1, 0.975)) * _standard_error(returns),
-        )
-        return Interval(mean, mean - reach, mean + reach)
+        return Interval.of_mean(returns)
 
     def _reference(self, stage: int) -> Array:
         if stage == len(self._teacher):
@@ -153,9 +148,5 @@ class OffPolicy:
 
     def score(self, policy: LSPI, carefully: bool = True) -> ValueEstimate:
         if policy not in self._estimates:
-            self._estimates[policy] = estimate_on(policy, *self._prepared)
+            self._estimates[policy] = estimate_on(policy, *self._prepared)[0]
         return self._estimates[policy]
-
-
-def _standard_error(values: Array) -> float:
-    return float(values.std(ddof=1) / math.sqrt(len(values)))

@@ -22,7 +22,7 @@ from sparse_lspi.explain.examples import examples_of, needed_actions
 from sparse_lspi.explain.formula import formula_agent, formula_text
 from sparse_lspi.explain.scoring import Assessment, OffPolicy, Play
 from sparse_lspi.explain.sparse_fit import fits_by_count
-from sparse_lspi.limits import as_count, as_seed
+from sparse_lspi.limits import as_count, as_seed, require_below_one
 from sparse_lspi.offline.interval import Interval
 from sparse_lspi.solvers.threads import one_thread
 
@@ -145,8 +145,7 @@ def simplify(
     """
     if terms is not None and as_count(terms, "terms") > MOST_TERMS:
         raise ValueError(f"a formula has at most {MOST_TERMS} terms, not {terms:,}")
-    if not 0 <= tolerance < 1:
-        raise ValueError(f"tolerance must be at least 0 and below 1, not {tolerance}")
+    require_below_one(tolerance=tolerance)
     seed = as_seed(seed)
     if env is not None and data is not None:
         raise ValueError("formulas are judged in an environment or on a log; give only one")

@@ -2,7 +2,7 @@
 
 A weight belongs to one term and one output. Each step of the path is a proximal Newton step, which
 is a lasso. The path alone keeps several near-copies of a term and shrinks them all, so its supports
-are refitted without the penalty and lose their least useful weight, one at a time.
+are solved again without the penalty and lose their least useful weight, one at a time.
 """
 
 from collections.abc import Callable, Iterator

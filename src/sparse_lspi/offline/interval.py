@@ -12,6 +12,11 @@ _ALLOWANCE = 0.4
 """The share of the critic's correction that may be wrong."""
 
 
+def short_number(number: float, digits: int = 3) -> str:
+    """So many significant digits, or the whole number where that has more."""
+    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"{number:.{digits}g}"
+
+
 @dataclass(frozen=True)
 class Interval:
     """An estimated `value`, and the `low` and `high` ends of its 95% interval."""
@@ -20,8 +25,19 @@ class Interval:
     low: float
     high: float
 
+    @staticmethod
+    def of_mean(sample: Array, overlap: float = 0.0) -> "Interval":
+        """Student's t interval for the mean of n numbers, whose variance is s²(1/n + `overlap`)."""
+        n, mean = len(sample), float(sample.mean())
+        half = float(stdtrit(n - 1, 0.975) * sample.std(ddof=1) * np.sqrt(1 / n + overlap))
+        return Interval(mean, mean - half, mean + half)
+
+    def as_dict(self) -> dict[str, float]:
+        return {"value": self.value, "low": self.low, "high": self.high}
+
     def __str__(self) -> str:
-        return f"{self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
+        value, low, high = (short_number(x, 4) for x in (self.value, self.low, self.high))
+        return f"{value} ({low} to {high})"
 
 
 @dataclass(frozen=True, eq=False)

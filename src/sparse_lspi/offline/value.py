@@ -28,7 +28,7 @@ from sparse_lspi.solvers.threads import one_thread
 from sparse_lspi.storage.trees import Missing
 
 WELL_SUPPORTED = 0.9
-_REFITTED_ROWS = 24_000
+_TWIN_ROWS = 24_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,6 @@ class ValueEstimate(Interval):
     supported: float
     starts: int
     _critic: Critic = field(repr=False, compare=False)
-    _reading: Reading = field(repr=False, compare=False)
 
     @property
     def q(self) -> QFunction:
@@ -96,7 +95,7 @@ def estimate_value(
     """
     spaces = observation_space, action_space
     problem, log = prepare(batch, *spaces, evaluator=evaluator, starts=starts, **settings)
-    estimate = estimate_on(policy, problem, log, batch)
+    estimate, _ = estimate_on(policy, problem, log, batch)
     if estimate.supported < WELL_SUPPORTED:
         warnings.warn(
             f"for {1 - estimate.supported:.0%} of the policy's decisions the log has no data, so "
@@ -118,8 +117,8 @@ def prepare(
 
 def estimate_on(
     policy: PolicyLike, problem: Problem, log: Log, whole: Transitions
-) -> ValueEstimate:
-    """The estimate on `log`, which may be a sample of the `whole` batch."""
+) -> tuple[ValueEstimate, Reading]:
+    """The estimate on `log`, which may be a sample of the `whole` batch, and its errors."""
     agent = agent_behind(policy)
     q = None if agent is None else agent.iterate.q
     trained = bool(q and q.trained_on and q.trained_on.recognises(whole))
@@ -131,7 +130,7 @@ def estimate_on(
             reading = _less_optimism(reading, agent, problem, log, len(whole))
     interval = reading.interval(log.least, log.most)
     ends = interval.value, interval.low, interval.high
-    return ValueEstimate(*ends, reading.supported, len(log.starts), critic, reading)
+    return ValueEstimate(*ends, reading.supported, len(log.starts), critic), reading
 
 
 def agent_behind(policy: PolicyLike) -> LSPI | None:
@@ -155,7 +154,7 @@ def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log, rows: 
     The agent itself may be flattered less than its twins, so the interval still reaches as high.
     It reaches lower too if the other half has little to say about a twin.
     """
-    sample = log.sample(_REFITTED_ROWS)
+    sample = log.sample(_TWIN_ROWS)
     share = np.sqrt(len(sample.batch) / rows)  # Optimism falls at least as fast as this.
     halves = [sample.only(np.arange(sample.part_count) % 2 == side) for side in (0, 1)]
     twins = [_fitted_again(agent, half.batch) for half in halves]

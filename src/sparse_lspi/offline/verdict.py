@@ -92,9 +92,9 @@ def judge(
     if agent := agent_behind(policy):
         settings.setdefault("gamma", agent.problem.gamma)
     problem, log = prepare(batch, observation_space, action_space, **settings)
-    estimate, logger = estimate_on(policy, problem, log, batch), _read_logger(problem, log)
-    span = log.most - log.least
-    gain = replace(estimate._reading, value=estimate.value).minus(logger).interval(-span, span)
+    estimate, reading = estimate_on(policy, problem, log, batch)
+    logger, span = _read_logger(problem, log), log.most - log.least
+    gain = replace(reading, value=estimate.value).minus(logger).interval(-span, span)
     decisions = ask(
         agent or as_policy(policy), problem, log.batch.observations, log.batch.action_masks
     )

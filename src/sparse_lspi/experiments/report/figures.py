@@ -21,6 +21,7 @@ from sparse_lspi.experiments.report.drawing import (
 )
 from sparse_lspi.experiments.study import intervals
 from sparse_lspi.experiments.study.standings import Contest, Standing
+from sparse_lspi.offline.interval import Interval
 
 _MARKERS = "os^Dv<>PX*hpdH"
 _SWEEPS = {"penalty": "Penalty", "steps": "Transitions", "noise": "Noise dimensions"}
@@ -140,9 +141,7 @@ class Figures:
                 files, colour = self._files("paths", title), self.colours[each.evaluator]
                 draw_path(files, title, run.path_penalties, run.path_weights, colour)
 
-    def _band(
-        self, axes: Axes, each: Standing, x: Any, y: Sequence[intervals.Interval], **style: Any
-    ) -> Any:
+    def _band(self, axes: Axes, each: Standing, x: Any, y: Sequence[Interval], **style: Any) -> Any:
         low, high = [point.low for point in y], [point.high for point in y]
         axes.fill_between(x, low, high, color=self.colours[each.evaluator], alpha=self._shade, lw=0)
         return axes.plot(x, [point.value for point in y], **self._look(each), ms=4, **style)[0]

@@ -1,35 +1,18 @@
 """Estimates with 95% intervals, from one score per seed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-from sparse_lspi.experiments.study.results import short_number
+from sparse_lspi.arrays import Vector
+from sparse_lspi.offline.interval import Interval
 
 FEWEST_SEEDS = 3
-"""Fewer scores than this give no interval."""
+"""With fewer scores than this, an interval is infinite."""
 
-_UPPER_TAIL = 0.975
 _RESAMPLES = 4000
 _TOLERANCE = 1e-6
-
-_Scores = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class Interval:
-    """An estimate. Its bounds are infinite when there are too few scores to say anything."""
-
-    value: float
-    low: float = -np.inf
-    high: float = np.inf
-
-    def __str__(self) -> str:
-        value, low, high = (short_number(x) for x in (self.value, self.low, self.high))
-        return f"{value} [{low}, {high}]" if np.isfinite(self.low) else value
 
 
 def mean(scores: Sequence[float]) -> Interval:
@@ -57,14 +40,12 @@ def paired_difference(
     differences = np.where(
         np.isclose(first, second, _TOLERANCE, 0), 0.0, np.subtract(first, second)
     )
-    n, centre = len(differences), float(differences.mean())
-    if n < FEWEST_SEEDS:
-        return Interval(centre)
-    margin = float(stdtrit(n - 1, _UPPER_TAIL) * differences.std(ddof=1) * np.sqrt(1 / n + overlap))
-    return Interval(centre, centre - margin, centre + margin)
+    if len(differences) < FEWEST_SEEDS:
+        return Interval(float(differences.mean()), -np.inf, np.inf)
+    return Interval.of_mean(differences, overlap)
 
 
-def _bootstrap(scores: Sequence[float], statistic: Callable[[_Scores], _Scores]) -> Interval:
+def _bootstrap(scores: Sequence[float], statistic: Callable[[Vector], Vector]) -> Interval:
     """The percentile bootstrap, read at wider percentiles the fewer the scores are.
 
     The plain percentiles ignore that the spread is itself estimated, as t does not.
@@ -72,8 +53,8 @@ def _bootstrap(scores: Sequence[float], statistic: Callable[[_Scores], _Scores])
     x = np.asarray(scores, dtype=np.float64)
     n, value = len(x), float(statistic(x))
     if n < FEWEST_SEEDS:
-        return Interval(value)
-    tail = ndtr(-np.sqrt(n / (n - 1)) * stdtrit(n - 1, _UPPER_TAIL))
+        return Interval(value, -np.inf, np.inf)
+    tail = ndtr(-np.sqrt(n / (n - 1)) * stdtrit(n - 1, 0.975))
     resampled = statistic(np.random.default_rng(0).choice(x, (_RESAMPLES, n)))
     low, high = np.quantile(resampled, [tail, 1 - tail]).tolist()
     return Interval(value, low, high)

@@ -58,11 +58,6 @@ class Result:
     path_weights: dict[str, list[float]] = field(default_factory=dict, metadata=_DETAIL)
 
 
-def short_number(number: float, digits: int = 3) -> str:
-    """So many significant digits, or the whole number where that has more."""
-    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"{number:.{digits}g}"
-
-
 def as_csv(results: Iterable[Result]) -> str:
     """A header, then one row for each run."""
     columns = [column.name for column in fields(Result) if column.metadata != _DETAIL]

@@ -1,12 +1,14 @@
 """From runs to a verdict: who is ahead on each problem, and whether the seeds can show it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
 from sparse_lspi.experiments.study import intervals
-from sparse_lspi.experiments.study.intervals import FEWEST_SEEDS, Interval
-from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, Result, short_number
+from sparse_lspi.experiments.study.intervals import FEWEST_SEEDS
+from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, Result
+from sparse_lspi.offline.interval import Interval, short_number
 
 COLUMNS = (
     *("Evaluator", "Mean", "Interquartile mean", "Against the leader", "Failed"),
@@ -44,7 +46,7 @@ class Standing:
         )
         return [
             self.evaluator + " (baseline)" * self.runs[0].baseline,
-            *(str(estimate or "-") for estimate in estimates),
+            *map(_cell, estimates),
             f"{self.failures}/{len(self.runs)}",
             *(kept, iterations, str(sum(run.unconverged or 0 for run in self.runs)), seconds),
         ]
@@ -152,6 +154,13 @@ def _standings(results: list[Result], higher_is_better: bool) -> tuple[Standing,
         )
         standings.append(Standing(name, runs[name], means.get(name), middle, difference, behind))
     return tuple(standings)
+
+
+def _cell(estimate: Interval | None) -> str:
+    if estimate is None:
+        return "-"
+    value, low, high = map(short_number, (estimate.value, estimate.low, estimate.high))
+    return f"{value} [{low}, {high}]" if math.isfinite(estimate.low) else value
 
 
 def _scores(runs: Iterable[Result]) -> dict[int, float]:
