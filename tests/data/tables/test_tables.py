@@ -192,3 +192,33 @@ def test_many_amounts_are_a_range_and_few_are_labels():
     assert read_table(decisions(action=np.linspace(1, 3, 200))).action_space == Box(1, 3, (), float)
     assert read_table(decisions(action=[0, 10] * 100)).action_space == Labels([0, 10])
     assert read_table(decisions(action=["none", "10"] * 100)).action_space == Labels(["10", "none"])
+
+
+def test_a_header_may_wrap_inside_its_cell(read):
+    wrapped = CLEAN.replace("wear", '"wear\n(mm)"')
+    assert_is_the_clean_log(read(wrapped))
+    with pytest.raises(ValueError, match="row 3, column 'reward'"):
+        read(wrapped.replace("-1.0", ""))
+
+
+def test_a_comma_in_a_label_is_no_decimal_mark(read):
+    assert_is_the_clean_log(read(CLEAN.replace(",", ";").replace("hills", "hills 1,2")))
+
+
+def test_a_workbook_is_refused_with_the_way_out(tmp_path):
+    (tmp_path / "log.xlsx").write_bytes(b"PK")
+    with pytest.raises(ValueError, match="is a workbook; save its sheet as 'CSV UTF-8'"):
+        read_dataset(tmp_path / "log.xlsx")
+
+
+@pytest.mark.parametrize("pattern", ["3/{}/24", "0{}.03.24", "2024/3/{}", "0{}-03-2024"])
+def test_dates_as_spreadsheets_write_them_are_not_labels(pattern):
+    data = read_table(decisions(day=[pattern.format(1 + row % 4) for row in range(200)]))
+    assert "Left out 'day': a date never comes again." in data.notes
+
+
+@pytest.mark.parametrize(("ended", "noted"), [(50, True), (49, False)])
+def test_episodes_that_all_end_at_one_length_are_pointed_out(ended, noted):
+    episodes, steps = np.divmod(np.arange(200), 4)
+    log = decisions(episode=episodes, step=steps, done=(steps == 3) & (episodes < ended))
+    assert any("reaches 4 rows ends there" in note for note in read_table(log).notes) == noted

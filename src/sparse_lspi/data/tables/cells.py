@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,10 @@ NO_VALUE = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "
 NOTHING = frozenset({"none", "-"})
 """Those of them that may as well be a choice, such as no discount."""
 _TRUE, _FALSE = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
-_LOOKS_NUMERIC = re.compile(r"[-+−(]?[$€£]? ?\d[\d.,' ]*(e[-+]?\d+)? ?[-)%€]?", re.IGNORECASE)
+LOOKS_NUMERIC = re.compile(r"[-+−(]?[$€£]? ?\d[\d.,' ]*(e[-+]?\d+)? ?[-)%€]?", re.IGNORECASE)
+_DATE = re.compile(
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d)($|[ T])"
+)
 _NAMES_A_THING = re.compile(
     r"(.*_)?(id|uuid|key|code|sku|zip)|index|row|serial|customer|user|patient|account|client|member"
     r"|(row|record|serial|customer|user|patient|account|client|member|order|case)_?(id|no|nr|number)"
@@ -43,7 +46,7 @@ def _fractions(texts: Array) -> Array:
 class Column:
     """The distinct `values`, and for each row the position of its own, or -1 for an empty cell.
 
-    `rows` numbers the rows as their owner sees them: by line in a text file, or else from 0.
+    `rows` numbers the rows as their owner sees them: from 1 in a text file, or else from 0.
     `categorical` is true where the column is known to hold labels, even if they are numbers.
     """
 
@@ -109,7 +112,7 @@ class Column:
         if np.count_nonzero(counts) <= _MOST_MIXED_LABELS and counts[odd].min() > 1:
             return False  # Such as 1, 2 and "3 or more".
         alike = np.isfinite(self._parsed[0])
-        alike[odd] = [bool(_LOOKS_NUMERIC.fullmatch(text)) for text in self.values[odd]]
+        alike[odd] = [bool(LOOKS_NUMERIC.fullmatch(text)) for text in self.values[odd]]
         return bool(counts[alike].sum() > counts[odd & ~alike].sum())
 
     @property
@@ -120,7 +123,7 @@ class Column:
     @cached_property
     def is_date(self) -> bool:
         first = str(self.values[self.codes[self.blank.argmin()]]) if len(self.values) else ""
-        return bool(re.match(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})($|[ T])", first))
+        return bool(_DATE.match(first))
 
     def numbers(self) -> Array:
         """Each row's number, or NaN where it is missing."""
@@ -167,13 +170,11 @@ class Column:
 
     def refuse(self, wrong: Array, problem: str) -> None:
         """Raise an error for the first row that is `wrong`, if any is."""
-        if wrong.any():
-            self._fail(np.flatnonzero(wrong), problem)
-
-    def _fail(self, wrong: Array, problem: str) -> NoReturn:
-        first = wrong[self.rows[wrong].argmin()]
+        if not len(rows := np.flatnonzero(wrong)):
+            return
+        first = rows[self.rows[rows].argmin()]
         cell = "the empty cell" if self.blank[first] else repr(str(self.values[self.codes[first]]))
-        more = f" (as in {len(wrong) - 1:,} more)" if len(wrong) > 1 else ""
+        more = f" (as in {len(rows) - 1:,} more)" if len(rows) > 1 else ""
         raise ValueError(f"row {self.rows[first]}, column {self.name!r}{more}: {cell} {problem}")
 
     def _each(self, by_value: Array, empty: Any) -> Array:

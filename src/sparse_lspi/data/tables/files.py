@@ -2,27 +2,27 @@
 
 import csv
 import os
-import re
 from collections.abc import Collection
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparse_lspi.data.tables.cells import Column, key_of
+from sparse_lspi.data.tables.cells import LOOKS_NUMERIC, Column, key_of
 from sparse_lspi.extras import needs_extra
 
 _TEXT, _PARQUET = (".csv", ".tsv", ".txt"), (".parquet", ".pq")
+_WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods", ".numbers"
 _SEPARATORS = ",;\t|"
 _LINES_SEARCHED = 200
 _ROWS_AT_ONCE = 100_000
 
 
 def is_table(source: Any) -> bool:
-    """Whether this is a data frame, or a path that is named like a CSV or Parquet file."""
+    """Whether this is a data frame, or a path that is named like a file of rows and columns."""
     if isinstance(source, str | os.PathLike):
-        return Path(source).suffix.lower() in _TEXT + _PARQUET
+        return Path(source).suffix.lower() in _TEXT + _PARQUET + _WORKBOOKS
     return hasattr(source, "columns")
 
 
@@ -43,6 +43,8 @@ def read_columns(source: Any, landmarks: Collection[str]) -> list[Column]:
                 frame = pd.read_parquet(file)
             except pa.ArrowException as error:
                 raise ValueError(f"{source} cannot be read as Parquet: {error}") from error
+    elif Path(source).suffix.lower() in _WORKBOOKS:
+        raise ValueError(f"{source} is a workbook; save its sheet as 'CSV UTF-8'")
     else:
         try:
             frame, semicolons = _read_text(Path(source), landmarks)
@@ -56,18 +58,17 @@ def read_columns(source: Any, landmarks: Collection[str]) -> list[Column]:
 
 
 def _read_text(path: Path, landmarks: Collection[str]) -> tuple[Any, bool]:
-    """The cells as text, by line number, and whether a comma in a number is its decimal mark."""
+    """The cells as text, by row number, and whether a comma in a number is its decimal mark."""
     import pandas as pd
 
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(file, _LINES_SEARCHED))
+        rows = {s: list(csv.reader(lines, delimiter=s, skipinitialspace=True)) for s in _SEPARATORS}
         candidates = [
             (len({*map(key_of, cells)} & {*landmarks}), len(cells), -number, separator, cells)
             for separator in _SEPARATORS
-            for number, line in enumerate(lines)
-            if any(
-                cells := next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            )
+            for number, cells in enumerate(rows[separator])
+            if any(cells)
         ]
         if not candidates:
             raise ValueError(f"{path} is empty")
@@ -92,8 +93,8 @@ def _read_text(path: Path, landmarks: Collection[str]) -> tuple[Any, bool]:
             f"row {line} of {path} has more cells than the header has names; put quotes around a "
             f"cell that holds {separator!r}"
         )
-    commas = any(re.search(r"\d,\d", line) for line in lines[1 - back :])
-    return frame, separator == ";" and commas
+    numbers = filter(LOOKS_NUMERIC.fullmatch, chain.from_iterable(rows[separator][1 - back :]))
+    return frame, separator == ";" and any("," in number for number in numbers)
 
 
 def _columns(frame: Any, decimal_comma: bool) -> list[Column]:

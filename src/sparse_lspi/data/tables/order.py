@@ -10,6 +10,8 @@ from sparse_lspi.data.tables.cells import Column
 
 _ENDS = "terminated", "truncated"
 _NAME_THE_EPISODE = "; if a column holds episodes, name it with episode= or --column episode=NAME"
+_ENOUGH_ALIKE = 10
+"""So many episodes that end at the same length suggest a time limit."""
 _REGULAR = 0.9
 """If this share of whole steps are one apart, a wider gap is a lost row."""
 
@@ -78,7 +80,14 @@ def put_in_order(roles: Mapping[str, Column], rewards: Array, leads_on: bool) ->
         counts = counts + np.append(0, np.cumsum(gaps))
         notes.append(f"Steps are missing in {gaps.sum():,} places; no row leads across such a gap.")
     firsts = np.maximum.accumulate(np.where(np.append(True, ~going_on[:-1]), counts, 0))
-    return Order(rows, episodes, counts - firsts, terminated, truncated, named, notes)
+    steps = counts - firsts
+    last = terminated[steps == steps.max()]
+    if "terminated" in roles and steps.any() and len(last) >= _ENOUGH_ALIKE and last.all():
+        notes.append(
+            f"Every episode that reaches {steps.max() + 1:,} rows ends there. If only the record "
+            f"stops, mark those rows as truncated; if the time left matters, observe the step too."
+        )
+    return Order(rows, episodes, steps, terminated, truncated, named, notes)
 
 
 def _paid_at_the_end(rewards: Array, going_on: Array) -> bool:

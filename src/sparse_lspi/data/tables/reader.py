@@ -86,7 +86,7 @@ def read_table(
         chosen = [column for column in candidates if column not in reasons]
     following = [twins[column] for column in chosen] if twins.keys() >= {*chosen} else []
     left_out = [
-        f"Left out {column.name!r}: {reasons.get(column, 'it was not asked for')}."
+        f"Left out {column.name!r}: {reasons.get(column, 'it is not among the inputs')}."
         for column in others
         if column not in (*chosen, *following)
     ]
