@@ -6,40 +6,22 @@ from typing import TYPE_CHECKING, Any
 from sparse_lspi import envs  # Registers the package's environments with Gymnasium.
 
 if TYPE_CHECKING:
-    from sparse_lspi.agent.checkers import check_basis, check_evaluator
-    from sparse_lspi.agent.evaluation import evaluate
-    from sparse_lspi.agent.lspi import LSPI
-    from sparse_lspi.agent.settings import Iteration, Schedule
-    from sparse_lspi.bellman.system import BellmanSystem
-    from sparse_lspi.data.play.collection import collect
-    from sparse_lspi.data.tables.reader import read_table
-    from sparse_lspi.data.transitions import Transitions
-    from sparse_lspi.experiments.comparison import compare
-    from sparse_lspi.experiments.recipes.recipe import load_recipe
-    from sparse_lspi.explain.export import export
-    from sparse_lspi.explain.simplify import simplify
-    from sparse_lspi.offline.value import estimate_value
-    from sparse_lspi.offline.verdict import judge
-
-__all__ = [
-    "LSPI",
-    "BellmanSystem",
-    "Iteration",
-    "Schedule",
-    "Transitions",
-    "check_basis",
-    "check_evaluator",
-    "collect",
-    "compare",
-    "envs",
-    "estimate_value",
-    "evaluate",
-    "export",
-    "judge",
-    "load_recipe",
-    "read_table",
-    "simplify",
-]
+    from sparse_lspi.agent.checkers import check_basis as check_basis
+    from sparse_lspi.agent.checkers import check_evaluator as check_evaluator
+    from sparse_lspi.agent.evaluation import evaluate as evaluate
+    from sparse_lspi.agent.lspi import LSPI as LSPI
+    from sparse_lspi.agent.settings import Iteration as Iteration
+    from sparse_lspi.agent.settings import Schedule as Schedule
+    from sparse_lspi.bellman.system import BellmanSystem as BellmanSystem
+    from sparse_lspi.data.play.collection import collect as collect
+    from sparse_lspi.data.tables.reader import read_table as read_table
+    from sparse_lspi.data.transitions import Transitions as Transitions
+    from sparse_lspi.experiments.comparison import compare as compare
+    from sparse_lspi.experiments.recipes.recipe import load_recipe as load_recipe
+    from sparse_lspi.explain.export import export as export
+    from sparse_lspi.explain.simplify import simplify as simplify
+    from sparse_lspi.offline.value import estimate_value as estimate_value
+    from sparse_lspi.offline.verdict import judge as judge
 
 # Imported on first use, since scipy alone takes longer to load than all of Gymnasium.
 _HOMES = {
@@ -60,6 +42,7 @@ _HOMES = {
     "read_table": "data.tables.reader",
     "simplify": "explain.simplify",
 }
+__all__ = ["envs", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

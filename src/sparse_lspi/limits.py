@@ -1,8 +1,9 @@
 """Checks made before any work starts: of a setting's range, and of the memory that a job needs."""
 
+import difflib
 import math
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any
 
@@ -61,6 +62,14 @@ def require_memory(n_bytes: float, what: str, advice: str) -> None:
             f"{what} would need {n_bytes / 2**30:,.1f} GB of memory, past the limit of "
             f"{MEMORY_LIMIT / 2**30:.0f} GB; {advice}"
         )
+
+
+def suggestion(word: str, valid: Iterable[str]) -> str:
+    """The end of a message about a word that is not among the valid ones."""
+    valid = list(valid)
+    if nearest := difflib.get_close_matches(word.lower(), valid, n=1):
+        return f"; did you mean {nearest[0]!r}?"
+    return f"; choose from {', '.join(valid)}" if valid else "; there are none to choose from"
 
 
 def _require(settings: dict[str, Any], holds: Callable[[float], bool], wanted: str) -> None:

@@ -214,3 +214,11 @@ def test_a_mistake_gives_one_line_and_leaves_nothing_behind(run, line, said):
     (message,) = run(line, code=1).output.splitlines()
     assert message.startswith("Error: ") and said in message
     assert [path.name for path in Path().iterdir()] == ["corridor.py"]
+
+
+def test_a_run_that_fails_at_its_first_step_leaves_no_folder_in_the_way(run, monkeypatch):
+    monkeypatch.setenv("FAULT", "raise")
+    monkeypatch.setenv("FAULT_AT", "1")
+    assert "--resume" not in run(TRAIN, 1).stderr and not Path("run").exists()
+    for command in ("evaluate", "inspect", "simplify", "export"):
+        assert "there is no agent run" in run(f"{command} run.npz", 1).stderr

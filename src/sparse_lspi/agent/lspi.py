@@ -1,34 +1,27 @@
 """The agent: least-squares policy iteration on a fixed batch or in an environment."""
 
 import copy
-import math
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-
-from sparse_lspi.agent.defaults import Choices, choose_steps, offers_bulk
+from sparse_lspi.agent.acting import Agent
+from sparse_lspi.agent.defaults import choose_steps, offers_bulk
 from sparse_lspi.agent.fitting.fitter import fit_batch
 from sparse_lspi.agent.inspection.importance import input_importance
-from sparse_lspi.agent.inspection.selected import SelectedFeature, selected_features
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.inspection.typical import is_simulator, kept_states, stand_in_states
-from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
+from sparse_lspi.agent.iteration import Iterate, PolicyIteration
 from sparse_lspi.agent.online.learner import Learner
 from sparse_lspi.agent.online.novelty import rewards_say_nothing
-from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.saving.files import Stored, read_agent, write_agent
 from sparse_lspi.agent.settings import Iteration, Schedule
-from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.data.actions import GRID, MOST_ACTIONS, Actions, AnyActions
 from sparse_lspi.data.environments import AnyEnv, EnvSource, describe_env, needs_import
-from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.play.interface import open_env, spaces_of
 from sparse_lspi.data.play.normalising import restore_statistics, statistics_of
 from sparse_lspi.data.spaces import Space
@@ -44,7 +37,7 @@ from sparse_lspi.storage.trees import Missing, find_missing
 GAMMA = 0.99
 
 
-class LSPI:
+class LSPI(Agent):
     """Control by least-squares policy iteration.
 
     A setting left at None is chosen from the spaces and the data.
@@ -67,7 +60,6 @@ class LSPI:
     """
 
     _env: AnyEnv | None
-    _greedy: GreedyPolicy | None
     env_statistics: dict[str, Any] | None
 
     def __init__(
@@ -87,7 +79,7 @@ class LSPI:
         settings = features, evaluator, gamma, iteration, seed, schedule, action_grid
         observation_space, action_space = spaces_of(opened)
         problem = Problem.of(observation_space, action_space, *settings)
-        self._restore(Stored(problem, Progress(), *_describe(env, env_kwargs)), opened)
+        self._restore(Stored(problem, Progress(), *describe_env(env, env_kwargs)), opened)
 
     @classmethod
     def from_spaces(
@@ -102,7 +94,15 @@ class LSPI:
         *,
         action_grid: int | None = None,
     ) -> Self:
-        """An agent with no environment, to `fit` on logged data."""
+        """An agent with no environment, to `fit` on logged data in these two Gymnasium spaces.
+
+        The other arguments are those of `LSPI`.
+
+        >>> from gymnasium.spaces import Discrete
+        >>> log = Transitions([0] * 100, [0, 1] * 50, [1.0, 3.0] * 50, None, [True] * 100)
+        >>> LSPI.from_spaces(Discrete(1), Discrete(2)).fit(log).act(0)
+        1
+        """
         settings = features, evaluator, gamma, iteration, seed, None, action_grid
         problem = Problem.of(observation_space, action_space, *settings)
         return cls.__new__(cls)._restore(Stored(problem, Progress(), None, {}), None)
@@ -115,20 +115,27 @@ class LSPI:
         features: Basis | Callable[..., Any] | None = None,
         evaluator: Evaluator | str | None = None,
     ) -> Self:
-        """An agent or a checkpoint. No code is run or imported on the file's word.
+        """An agent or a checkpoint. Loading never runs or imports code that the file names.
 
-        So pass your own `features` again if it used them and, to go on learning, your own
-        `evaluator`, and any `env` that is not a registered id.
+        Args:
+            path: A file that `save` or `save_checkpoint` wrote.
+            env: Where to go on learning, if that is not a registered id.
+            features: Your own basis or function, if the agent was trained with one.
+            evaluator: Your own evaluator, if the agent is to go on learning with it.
+
+        >>> LSPI("sparse_lspi/ChainWalk4-v0", seed=0).learn(500).save("agent.npz")
+        >>> LSPI.load("agent.npz").steps
+        500
         """
         basis = None if features is None else as_basis(features)
         stored = read_agent(path, basis, None if evaluator is None else as_evaluator(evaluator))
         agent = cls.__new__(cls)._restore(stored, None)
         if env is not None:
             same = isinstance(env, str) and env == stored.env_source
-            agent._env = open_env(env, **(agent._usable_kwargs() if same else {}))
+            agent._env = open_env(env, **(agent.env_kwargs if same else {}))
             agent.adopt(agent._env)
             if not same:
-                agent.env_source, agent.env_kwargs = _describe(env, None)
+                agent.env_source, agent.env_kwargs = describe_env(env)
         return agent
 
     def save(self, path: PathLike) -> None:
@@ -174,68 +181,13 @@ class LSPI:
         if self._progress.lacks_its_data:
             warnings.warn(
                 f"the policy is unchanged: it was saved without its {self.history[-1].samples:,} "
-                "transitions, and is refitted once half as many are collected; learn for longer, "
-                "or go on from a file written by save_checkpoint",
+                "transitions, and is solved again once half as many are collected; learn for "
+                "longer, or go on from a file written by save_checkpoint",
                 stacklevel=2,
             )
         else:
             self._warn_of_flat_rewards()
         return self
-
-    def act(self, observation: Any, mask: Any = None) -> Any:
-        """The greedy action among those that `mask` allows, in the environment's own space.
-
-        By default the mask is a `Dict` observation's `action_mask`, if it has one.
-        """
-        if mask is None:
-            mask = self.problem.coordinates.mask_in(observation)
-        return self.greedy_policy.act(observation, mask)
-
-    def act_many(self, observations: Any, masks: Any = None) -> Array:
-        """`act` for a list or an array of observations, a data frame, or a dict of columns."""
-        coordinates, actions = self.problem.coordinates, self.actions
-        x = coordinates.rows(observations)
-        if masks is None and coordinates.mask_columns is not None:
-            masks = open_dead_ends(x[:, coordinates.mask_columns])
-        legal = None if masks is None else actions.require_legal(actions.masks(masks))
-        if not len(x):
-            return actions.actions(actions.draw_many(self.problem.rng(), 0))
-        return self.greedy_policy.act_many(x, legal)
-
-    def q_values(self, observation: Any, mask: Any = None, actions: Any = None) -> Array:
-        """The estimated discounted return of each action, or of each of the `actions` given.
-
-        Give `mask` where some are illegal. By default a `Box` has three points a dimension.
-        """
-        coordinates, own, q = self.problem.coordinates, self.actions, self.iterate.q
-        mask = coordinates.mask_in(observation) if mask is None else mask
-        legal = None if mask is None else own.require_legal(own.mask(mask))[None]
-        x = coordinates.flatten(observation)[None]
-        if isinstance(own, Actions):
-            values: Array = q.q_values(x, legal)[0]
-            return values if actions is None else values[own.indices(np.asarray(actions))]
-        count = math.prod(np.where(own.ordered, GRID, own.levels).tolist())
-        if actions is None and count > MOST_ACTIONS:
-            raise ValueError(f"{own.space} has too many actions to list; pass some as actions=")
-        asked = Actions(own.space).table if actions is None else np.asarray(actions)
-        return q.q_values_of(x, legal, own.indices(asked))
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-        action_masks: Any = None,
-    ) -> tuple[Array, Any]:
-        """Stable-Baselines3's call, for one observation or a stack. The action is always greedy."""
-        if not self.problem.coordinates.is_stacked(observation):
-            return np.asarray(self.act(observation, action_masks)), state
-        return self.act_many(observation, action_masks), state
-
-    def selected_features(self) -> list[SelectedFeature]:
-        """The nonzero weights by readable name, the most important first."""
-        return selected_features(self.iterate, self.actions)
 
     def input_importance(self) -> dict[str, float]:
         """Each input's share in the agent's decisions, largest first. The shares add up to 1.
@@ -270,16 +222,12 @@ class LSPI:
             self.problem, self.iterate.q.layout, batches, [], self.iterate
         ).system()
 
-    def require_spaces(self, observation_space: Space, action_space: Space) -> None:
-        """Refuse an environment that this agent cannot act in."""
-        self.problem.require_spaces(observation_space, action_space)
-
     def adopt(self, env: AnyEnv) -> None:
         """Refuse an environment that this agent cannot act in, or else make it ready.
 
         A `NormalizeObservation` wrapper is given the statistics that the agent was trained with.
         """
-        self.require_spaces(*spaces_of(env))
+        self.problem.require_spaces(*spaces_of(env))
         if self.env_statistics is not None:
             restore_statistics(env, self.env_statistics)
 
@@ -293,62 +241,9 @@ class LSPI:
                     f"this agent has no environment{named_as}; name one, as in "
                     "LSPI.load(path, env=...) or with --env"
                 )
-            self.adopt(env := open_env(self.env_source, **self._usable_kwargs()))
+            self.adopt(env := open_env(self.env_source, **self.env_kwargs))
             self._env = env
         return self._env
-
-    @property
-    def default_steps(self) -> int:
-        """The budget of `learn` where none is given."""
-        return choose_steps(self.problem.coordinates, self.actions, offers_bulk(self.env))
-
-    @property
-    def choices(self) -> Choices | None:
-        """What the agent chose for the settings left to it; None until it has solved."""
-        return self._progress.choices
-
-    @property
-    def actions(self) -> AnyActions:
-        return self.problem.actions
-
-    @property
-    def weights(self) -> Array:
-        """The weights of the scores: one row per action, or one row that all actions share."""
-        return self.iterate.q.weights.reshape(self.iterate.q.layout.blocks, -1)
-
-    @property
-    def fitted(self) -> bool:
-        return self._progress.chosen is not None
-
-    @property
-    def history(self) -> list[Solve]:
-        """One record per call of the evaluator."""
-        return self._progress.history
-
-    @property
-    def rounds(self) -> list[Round]:
-        """One record per round of `learn`."""
-        return self._progress.rounds
-
-    @property
-    def steps(self) -> int:
-        """Every `env.step` that learning has made."""
-        return self._progress.steps
-
-    @property
-    def stop_reason(self) -> str | None:
-        """After `fit`: converged, policy cycle or iteration limit. After `learn`: step budget,
-        callback or interrupted."""
-        return self._progress.stop_reason
-
-    @property
-    def batch(self) -> Transitions | None:
-        """The transitions that the agent holds. Where its own play was cut, they are truncated."""
-        if not self._progress.batches:
-            return None
-        batch = Transitions.concatenate(self._progress.batches)
-        cut = (batch.following < 0) & ~batch.terminated
-        return batch.with_arrays(truncated=cut) if self.rounds else batch
 
     @property
     def has_env(self) -> bool:
@@ -356,35 +251,19 @@ class LSPI:
         return self._env is not None or self.env_source is not None
 
     @property
-    def iterate(self) -> Iterate:
-        """The Q-function that the agent acts by, with the evaluator's variables behind it."""
-        if self._progress.chosen is None:
-            raise ValueError("this agent has no policy yet; call learn or fit first")
-        return self._progress.chosen
-
-    @property
-    def greedy_policy(self) -> GreedyPolicy:
-        """The policy of `iterate`. Unlike `act`, it does not look for a mask in an observation."""
-        if self._greedy is None or self._greedy.q is not self.iterate.q:
-            self._greedy = GreedyPolicy(self.iterate.q, self.problem.coordinates, self.actions)
-        return self._greedy
+    def default_steps(self) -> int:
+        """The budget of `learn` where none is given."""
+        return choose_steps(self.problem.coordinates, self.actions, offers_bulk(self.env))
 
     def _restore(self, stored: Stored, env: AnyEnv | None) -> Self:
         self.problem, self._progress = stored.problem, stored.progress
         self.env_source, self.env_kwargs = stored.env_source, stored.env_kwargs
-        self._env, self._greedy, self.env_statistics = env, None, stored.env_statistics
+        self._env, self.env_statistics = env, stored.env_statistics
         return self
 
     def _write(self, path: PathLike, progress: Progress) -> None:
         about_env = self.env_source, self.env_kwargs, self.env_statistics
         write_agent(path, Stored(self.problem, progress, *about_env))
-
-    def _usable_kwargs(self) -> dict[str, Any]:
-        if missing := find_missing(self.env_kwargs):
-            raise ValueError(
-                f"the environment was made with your own {missing.name}; pass it built"
-            )
-        return self.env_kwargs
 
     def _require_own_code(self) -> None:
         for name in ("features", "evaluator"):
@@ -399,12 +278,3 @@ class LSPI:
                 "collect more, or more varied, data",
                 stacklevel=3,
             )
-
-
-def _describe(
-    source: EnvSource, kwargs: Mapping[str, Any] | None
-) -> tuple[str | None, dict[str, Any]]:
-    """The name and arguments that make this environment again, where there are such."""
-    if isinstance(source, str):
-        return source, dict(kwargs or {})
-    return describe_env(source)

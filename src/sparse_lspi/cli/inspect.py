@@ -19,7 +19,7 @@ _ROWS, _FEATURE_ROWS, _BAR, _LONGEST_NAME = 10, 5, 20, 160
 @click.option("--top", type=options.COUNT, help="Rows to print in each table.")
 @click.option("--policy", type=options.FILE, help="Draw the policy: .png, .svg or .pdf.")
 @click.option("--plot", type=options.FILE, help="Draw the regularisation path: .png, .svg or .pdf.")
-@click.option("--data", metavar="FILE|ID", help="For the path.  [default: the run's checkpoint]")
+@click.option("--data", metavar="FILE|ID", help="For the path.  [default: the run's own]")
 @options.columns
 @options.own_features
 @options.as_json
@@ -37,14 +37,15 @@ def inspect(
 
     AGENT is an agent's file or run folder. --json lists every input, action and feature.
     """
-    from sparse_lspi.experiments.policies.playing import agent_file, load_agent
+    from sparse_lspi.experiments.policies.playing import load_agent
     from sparse_lspi.explain.formula import formula_text
     from sparse_lspi.explain.summary import action_shares
 
     loaded = load_agent(agent, features)
+    inputs = loaded.input_importance()
     record = {
         "env": loaded.env_source,
-        "inputs": loaded.input_importance(),
+        "inputs": inputs,
         "actions": action_shares(loaded),
         "formula": formula_text(loaded),
         "choices": None if loaded.choices is None else asdict(loaded.choices),
@@ -57,12 +58,12 @@ def inspect(
     if policy is not None:
         from sparse_lspi.experiments.report.portraits import draw_policy
 
-        draw_policy(policy, loaded, loaded.input_importance())
+        draw_policy(policy, loaded, inputs)
         click.echo(f"Wrote {policy}.", err=True)
     if plot is not None:
         from sparse_lspi.experiments.policies.paths import plot_path
 
-        plot_path(plot, loaded, agent_file(agent), data, columns)
+        plot_path(plot, loaded, agent, data, columns)
         click.echo(f"Wrote {plot}.", err=True)
 
 

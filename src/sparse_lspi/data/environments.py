@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +15,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.wrappers import TimeLimit, vector
 
 from sparse_lspi.envs import GaussianNoise
+from sparse_lspi.storage.trees import find_missing
 
 AnyEnv: TypeAlias = gymnasium.Env[Any, Any] | VectorEnv[Any, Any, Any]
 EnvSource: TypeAlias = str | AnyEnv | Callable[..., AnyEnv]
@@ -42,6 +43,11 @@ def make_env(
     >>> make_env("CartPole-v1", noise_dimensions=3).observation_space.shape
     (7,)
     """
+    if missing := find_missing(kwargs):
+        raise ValueError(
+            f"the environment was made with your own {missing.name}, which a file cannot hold; "
+            f"pass it built, or name a function that builds it, as --env file.py:name"
+        )
     if isinstance(source, str):
         with _explained(f"cannot make the environment {source!r}"):
             maker = _resolve(source)
@@ -66,11 +72,15 @@ def make_env(
     return GaussianNoise(env, noise_dimensions) if noise_dimensions else env
 
 
-def describe_env(env: Any) -> tuple[str | None, dict[str, Any]]:
-    """The id and arguments that make this environment again, or one lane of a vector one.
+def describe_env(
+    env: Any, kwargs: Mapping[str, Any] | None = None
+) -> tuple[str | None, dict[str, Any]]:
+    """The name and arguments that make this environment again, or one lane of a vector one.
 
-    The id is None if there is none, or if wrappers have made the environment something else.
+    The name is None if there is none, or if wrappers have made the environment something else.
     """
+    if isinstance(env, str):
+        return env, dict(kwargs or {})
     while isinstance(env, vector.DictInfoToList | vector.RecordEpisodeStatistics):
         env = env.env
     if not isinstance(env, gymnasium.Env | VectorEnv) or isinstance(env, VectorWrapper):

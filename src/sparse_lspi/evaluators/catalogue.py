@@ -1,6 +1,5 @@
 """The evaluators that a command or a recipe can name."""
 
-import difflib
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +18,7 @@ from sparse_lspi.evaluators.lstd import LSTD
 from sparse_lspi.evaluators.mcp_pbr import MCPPBR
 from sparse_lspi.evaluators.omp_td import OMPTD
 from sparse_lspi.evaluators.refit import Refit
+from sparse_lspi.limits import suggestion
 
 DEFAULT_EVALUATOR = "l1-pbr"
 EVALUATORS: dict[str, Callable[..., Evaluator]] = {
@@ -49,11 +49,7 @@ def named(name: str, **settings: Any) -> Evaluator:
     ColumnWeights(inner=L1PBR(penalty=None, l2=0.1))
     """
     if name not in EVALUATORS:
-        nearest = difflib.get_close_matches(name, EVALUATORS, n=1)
-        hint = f"did you mean {nearest[0]!r}? " if nearest else ""
-        raise ValueError(
-            f"there is no evaluator {name!r}; {hint}choose from {', '.join(EVALUATORS)}"
-        )
+        raise ValueError(f"there is no evaluator {name!r}{suggestion(name, EVALUATORS)}")
     evaluator = EVALUATORS[name](**settings)
     if isinstance(evaluator, Penalised) and not name.endswith("-plain"):
         evaluator = ColumnWeights(evaluator)

@@ -139,7 +139,7 @@ def test_an_observation_is_read_by_its_space(space, observation, row):
 def test_the_same_numbers_in_another_layout_are_refused(own, other):
     agent = LSPI.from_spaces(own, Discrete(2))
     with pytest.raises(ValueError, match="made for the spaces"):
-        agent.require_spaces(other, Discrete(2))
+        agent.problem.require_spaces(other, Discrete(2))
     with pytest.raises(ValueError, match=r"has the shape|must have the key"):
         Coordinates.of(own).flatten(other.sample())
     with pytest.raises(ValueError, match=r"shape|must have the key"):

@@ -3,14 +3,12 @@
 from typing import Any
 
 from sparse_lspi.agent.lspi import GAMMA, LSPI
-from sparse_lspi.data.tables.files import is_table
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.experiments.policies.playing import (
     RANDOM,
-    column_roles,
     load_policy,
+    log_for,
     policy_on,
-    recipe_of,
 )
 from sparse_lspi.experiments.recipes.recipe import read_data
 from sparse_lspi.experiments.recipes.settings import Settings
@@ -33,9 +31,7 @@ def judge_on_log(
     """
     policy = RANDOM if name == RANDOM else load_policy(name, features)
     agent = policy if isinstance(policy, LSPI) else None
-    if agent and is_table(source):
-        columns = column_roles(recipe_of(name)) | columns
-    data = read_data(source, columns, like=agent)
+    data = (agent and log_for(agent, name, source, columns)) or read_data(source, columns)
     if gamma is None:
         gamma = agent.problem.gamma if agent else GAMMA
     log = data.transitions, data.observation_space, data.action_space

@@ -1,6 +1,6 @@
 """The regularisation path of an agent's evaluator, by feature name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.evaluators.framework.column_weights import ColumnWeights
 from sparse_lspi.evaluators.framework.with_path import WithPath
-from sparse_lspi.experiments.recipes.recipe import read_data
+from sparse_lspi.experiments.policies.playing import agent_file, log_for
 from sparse_lspi.experiments.training.run import AGENT, CHECKPOINT
 
 _FEATURES = 25
@@ -59,12 +59,13 @@ def named_path(outermost: Evaluator, make_system: Callable[[], BellmanSystem]) -
 
 
 def plot_path(
-    picture: Path, agent: LSPI, file: Path, data: str | None, columns: Mapping[str, Any]
+    picture: Path, agent: LSPI, name: str, data: str | None, columns: dict[str, Any]
 ) -> None:
-    """Draws the path on a data set, or else on the transitions kept with the agent's `file`."""
+    """Draws the path on a data set, or else on the transitions of the agent's run `name`."""
     from sparse_lspi.experiments.report.drawing import draw_path
 
-    batch = agent.batch if data is None else read_data(data, columns, agent).transitions
+    log, file = log_for(agent, name, data, columns), agent_file(name)
+    batch = agent.batch if log is None else log.transitions
     if batch is None and file.name == AGENT and file.with_name(CHECKPOINT).exists():
         batch = LSPI.load(file.with_name(CHECKPOINT), features=agent.problem.features).batch
     if batch is None:

@@ -27,16 +27,17 @@ from sparse_lspi.data.play.interface import open_env, spaces_of, spawn_seeds
 from sparse_lspi.data.play.policies import Policy, RandomPolicy, actions_of, as_policy
 from sparse_lspi.data.play.stepping import Stepper
 from sparse_lspi.data.spaces import Space
+from sparse_lspi.data.tables.files import is_table
 from sparse_lspi.data.tables.roles import ROLES
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.experiments.recipes.recipe import read_data
 from sparse_lspi.experiments.recipes.settings import Settings, read_settings, short_name
-from sparse_lspi.experiments.recipes.validation import convert, suggestion
+from sparse_lspi.experiments.recipes.validation import convert
 from sparse_lspi.experiments.running.pace import Pace
 from sparse_lspi.experiments.training.run import AGENT, RECIPE
 from sparse_lspi.features.framework.base import Basis
-from sparse_lspi.limits import as_count
+from sparse_lspi.limits import as_count, suggestion
 from sparse_lspi.storage.archive import replacing
-from sparse_lspi.storage.trees import find_missing
 
 RANDOM = "random"
 _STEPS_AT_ONCE = 50
@@ -59,21 +60,27 @@ def agent_file(name: str | Path) -> Path:
     return Path(name) / AGENT if Path(name).is_dir() else Path(name)
 
 
-def recipe_of(name: str) -> Settings:
-    """The settings of the run that made this agent; none if its file stands alone."""
-    recipe = agent_file(name).with_name(RECIPE)
-    return read_settings(recipe) if recipe.exists() else {}
+def log_for(agent: LSPI, name: str, source: str | None, columns: Settings) -> Dataset | None:
+    """A data set as the agent in the run `name` reads it; by default the run's own, if it has one.
 
-
-def column_roles(recipe: Settings) -> Settings:
-    """The columns that a run named for the action, the reward and so on."""
-    return {role: name for role, name in recipe.get("columns", {}).items() if role in ROLES}
+    A table's columns keep the roles that the run gave them, unless `columns` names others.
+    """
+    file = agent_file(name).with_name(RECIPE)
+    recipe = read_settings(file) if file.exists() else {}
+    if (source := source or recipe.get("data")) is None:
+        return None
+    if is_table(source):
+        columns = {k: v for k, v in recipe.get("columns", {}).items() if k in ROLES} | columns
+    data = read_data(source, columns, like=agent)
+    agent.problem.require_spaces(data.observation_space, data.action_space)
+    return data
 
 
 def load_agent(name: str | Path, features: Any = None) -> LSPI:
     """`features` names the user's own basis or function, if the agent was trained with one."""
-    basis = None if features is None else convert(Basis, features, "features")
-    return LSPI.load(agent_file(name), features=basis)
+    if not (file := agent_file(name)).exists():
+        raise FileNotFoundError(f"there is no agent {file}")
+    return LSPI.load(file, features=convert(Basis | None, features, "features"))
 
 
 def as_source(policy: Any) -> Any:
@@ -91,8 +98,6 @@ def as_source(policy: Any) -> Any:
 def load_policy(policy: Any, features: Any = None) -> Policy:
     """A saved agent, a function or class named as `file.py:name`, or a policy as it is."""
     if isinstance(policy := as_source(policy), Path):
-        if not policy.exists():
-            raise FileNotFoundError(f"there is no agent {policy}")
         return load_agent(policy, features)
     if isinstance(policy, str):
         if not _is_code(policy):
@@ -152,20 +157,15 @@ def _environment_of(
     if source is None:
         if stored is None or needs_import(stored):
             raise ValueError(
-                "this agent does not record its environment; name it with --env"
+                "this agent does not record its environment; name it with --env, or score the "
+                "agent on a log with evaluate --data"
                 if stored is None
                 else f"a file cannot ask for code to be run; if you trust it, add --env {stored}"
             )
         source = stored
     same = stored is not None and short_name(source) == short_name(stored)
     kwargs = {k: v for k, v in agent.env_kwargs.items() if same and k != "render_mode"}
-    kwargs |= env_kwargs
-    if missing := find_missing(kwargs):
-        raise ValueError(
-            f"the environment was made with your own {missing.name}, which a file cannot hold; "
-            f"name a function that builds it, as --env file.py:name"
-        )
-    return source, kwargs
+    return source, {**kwargs, **env_kwargs}
 
 
 def record(
@@ -203,7 +203,7 @@ def policy_on(policy: Any, data: Dataset, seed: int | None, features: Any = None
     if policy == RANDOM:
         return _random(data.action_space, seed)
     if isinstance(loaded := load_policy(policy, features), LSPI):
-        loaded.require_spaces(data.observation_space, data.action_space)
+        loaded.problem.require_spaces(data.observation_space, data.action_space)
     return loaded
 
 

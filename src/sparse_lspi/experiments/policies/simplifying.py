@@ -6,14 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.data.tables.files import is_table
 from sparse_lspi.experiments.policies.playing import (
-    column_roles,
     load_agent,
+    log_for,
     open_player,
-    recipe_of,
 )
-from sparse_lspi.experiments.recipes.recipe import read_data
 from sparse_lspi.experiments.running.folders import locked, write_text
 from sparse_lspi.experiments.training.run import AGENT, RECIPE
 from sparse_lspi.explain.simplify import Simplified
@@ -26,23 +23,17 @@ def open_task(
     env: str | None,
     env_kwargs: Mapping[str, Any],
     data: str | None,
-    columns: Mapping[str, Any],
+    columns: dict[str, Any],
     features: str | None,
 ) -> tuple[LSPI, dict[str, Any]]:
     """The agent, and `simplify`'s `env` or `data`. A run on a log is judged on that log."""
     agent = load_agent(name, features)
-    if env is None and agent.env_source is None:
-        recipe = recipe_of(name)
-        data = data or recipe.get("data")
-        columns = {**column_roles(recipe), **columns} if is_table(data) else columns
-    if data is not None:
-        log = read_data(data, columns, agent)
-        agent.require_spaces(log.observation_space, log.action_space)
+    if data is not None or (env is None and agent.env_source is None):
+        if (log := log_for(agent, name, data, columns)) is None:
+            raise ValueError(
+                "formulas need a judge: name an environment with --env, or a log with --data"
+            )
         return agent, {"data": log.transitions}
-    if env is None and agent.env_source is None:
-        raise ValueError(
-            "formulas need a judge: name an environment with --env, or a log with --data"
-        )
     player = open_player(name, env, env_kwargs, None, features)
     agent.env_source, agent.env_kwargs = player.source, player.kwargs
     return agent, {"env": player.env}

@@ -14,7 +14,7 @@ from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.experiments.recipes.settings import read_settings
 from sparse_lspi.experiments.recipes.validation import build, convert, require_known
 from sparse_lspi.features.framework.base import Basis
-from sparse_lspi.limits import as_count
+from sparse_lspi.limits import make_counts
 from sparse_lspi.storage.archive import PathLike
 
 
@@ -44,8 +44,7 @@ class Recipe:
             raise ValueError("name an environment, a data set or a recipe")
         if self.columns and (self.data is None or isinstance(self.data, Dataset)):
             raise ValueError("columns names the columns of a table, so it needs one as data")
-        if self.steps is not None:
-            as_count(self.steps, "steps")
+        make_counts(self, "steps")
 
     @cached_property
     def dataset(self) -> Dataset | None:
@@ -62,7 +61,7 @@ class Recipe:
                 self.env, **self.learning(), schedule=self.schedule, env_kwargs=self.env_kwargs
             )
             if data is not None:
-                agent.require_spaces(data.observation_space, data.action_space)
+                agent.problem.require_spaces(data.observation_space, data.action_space)
             return agent
         assert data is not None
         agent = LSPI.from_spaces(data.observation_space, data.action_space, **self.learning())

@@ -13,7 +13,7 @@ import tomli_w
 from gymnasium.envs.registration import EnvSpec
 
 from sparse_lspi.data.environments import source_file
-from sparse_lspi.experiments.recipes.validation import suggestion
+from sparse_lspi.limits import suggestion
 from sparse_lspi.storage.archive import PathLike
 
 Settings: TypeAlias = dict[str, Any]

@@ -4,7 +4,6 @@ This converts each value to its field's type. What values make sense is for the 
 so a recipe and Python code are held to the same rules.
 """
 
-import difflib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
@@ -23,6 +22,7 @@ from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.features.catalogue import BASES
 from sparse_lspi.features.framework.base import Basis
 from sparse_lspi.features.function import as_basis
+from sparse_lspi.limits import suggestion
 
 T = TypeVar("T")
 
@@ -80,14 +80,6 @@ def require_known(keys: Iterable[str], known: Iterable[str], prefix: str = "") -
     for key in keys:
         if key not in known:
             raise ValueError(f"unknown key {f'{prefix}{key}'!r}{suggestion(str(key), known)}")
-
-
-def suggestion(word: str, valid: Iterable[str]) -> str:
-    """The end of a message about a word that is not among the valid ones."""
-    valid = list(valid)
-    if nearest := difflib.get_close_matches(word.lower(), valid, n=1):
-        return f"; did you mean {nearest[0]!r}?"
-    return f"; choose from {', '.join(valid)}" if valid else "; there are none to choose from"
 
 
 def _items(hint: Any, values: Any, key: str) -> Any:

@@ -18,7 +18,7 @@ from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.data.environments import AnyEnv
+from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.play.interface import open_env, spawn_seeds
 from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
@@ -31,7 +31,7 @@ from sparse_lspi.experiments.study.episodes import LoggedPolicy, split_episodes
 from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, RETURN
 from sparse_lspi.experiments.study.truth import Truth, logged_truth, policy_truth
 from sparse_lspi.experiments.training.run import learning_curve
-from sparse_lspi.limits import require_up_to_one
+from sparse_lspi.limits import make_counts, require_up_to_one
 from sparse_lspi.offline.solve import solve_policy
 from sparse_lspi.offline.value import estimate_value
 from sparse_lspi.offline.verdict import judge
@@ -62,8 +62,7 @@ class Conditions:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "policy", as_source(self.policy))
-        if self.episodes < 1 or (self.max_steps is not None and self.max_steps < 1):
-            raise ValueError("episodes and max_steps must be at least 1")
+        make_counts(self, "episodes", "max_steps")
         require_up_to_one(exploration=self.exploration)
 
 
@@ -226,7 +225,8 @@ class Run:
         return spawn_seeds(self.recipe.seed, 3)[purpose]
 
     @property
-    def _env(self) -> Any:
+    def _env(self) -> EnvSource:
+        assert self.recipe.env is not None
         return self.recipe.env
 
     @property

@@ -93,7 +93,7 @@ class Training:
                 agent.fit(agent.batch)
             self._keep()
         except BaseException:
-            if agent.fitted or (agent.steps and self.folder == self.out):
+            if agent.fitted or (agent.batch is not None and self.folder == self.out):
                 self._keep()
             raise
         if self.folder != self.out:

@@ -1,0 +1,155 @@
+"""What can be asked of an agent without changing it: its actions, its values and its records."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sparse_lspi.agent.defaults import Choices
+from sparse_lspi.agent.inspection.selected import SelectedFeature, selected_features
+from sparse_lspi.agent.iteration import Iterate, Solve
+from sparse_lspi.agent.policy import GreedyPolicy
+from sparse_lspi.agent.problem import Problem
+from sparse_lspi.agent.progress import Progress, Round
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.actions import GRID, MOST_ACTIONS, Actions, AnyActions
+from sparse_lspi.data.masks import open_dead_ends
+from sparse_lspi.data.transitions import Transitions
+
+
+class Agent:
+    """Acts by the policy in a `Progress`, and shows its records. `LSPI` adds learning and files."""
+
+    problem: Problem
+    _progress: Progress
+    _greedy: GreedyPolicy | None = None
+
+    def act(self, observation: Any, mask: Any = None) -> Any:
+        """The greedy action among those that `mask` allows, in the environment's own space.
+
+        Args:
+            observation: As the environment gives it; for a table, a row as a dict.
+            mask: True for each legal action. By default a `Dict` observation's `action_mask`.
+        """
+        if mask is None:
+            mask = self.problem.coordinates.mask_in(observation)
+        return self.greedy_policy.act(observation, mask)
+
+    def act_many(self, observations: Any, masks: Any = None) -> Array:
+        """`act` for many observations at once.
+
+        Args:
+            observations: A list or an array of them, a data frame, or a dict of columns.
+            masks: One mask for each.
+        """
+        coordinates, actions = self.problem.coordinates, self.actions
+        x = coordinates.rows(observations)
+        if masks is None and coordinates.mask_columns is not None:
+            masks = open_dead_ends(x[:, coordinates.mask_columns])
+        legal = None if masks is None else actions.require_legal(actions.masks(masks))
+        if not len(x):
+            return actions.actions(actions.draw_many(self.problem.rng(), 0))
+        return self.greedy_policy.act_many(x, legal)
+
+    def q_values(self, observation: Any, mask: Any = None, actions: Any = None) -> Array:
+        """The estimated discounted return of each action.
+
+        Args:
+            observation: As for `act`.
+            mask: As for `act`.
+            actions: Those to value. By default all, with three points a dimension for a `Box`.
+        """
+        coordinates, own, q = self.problem.coordinates, self.actions, self.iterate.q
+        mask = coordinates.mask_in(observation) if mask is None else mask
+        legal = None if mask is None else own.require_legal(own.mask(mask))[None]
+        x = coordinates.flatten(observation)[None]
+        if isinstance(own, Actions):
+            values: Array = q.q_values(x, legal)[0]
+            return values if actions is None else values[own.indices(np.asarray(actions))]
+        count = math.prod(np.where(own.ordered, GRID, own.levels).tolist())
+        if actions is None and count > MOST_ACTIONS:
+            raise ValueError(f"{own.space} has too many actions to list; pass some as actions=")
+        asked = Actions(own.space).table if actions is None else np.asarray(actions)
+        return q.q_values_of(x, legal, own.indices(asked))
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[Array, Any]:
+        """Stable-Baselines3's call, for one observation or a stack, with their `action_masks`.
+
+        The action is always greedy. `state` is handed back, and the other arguments are ignored.
+        """
+        if not self.problem.coordinates.is_stacked(observation):
+            return np.asarray(self.act(observation, action_masks)), state
+        return self.act_many(observation, action_masks), state
+
+    def selected_features(self) -> list[SelectedFeature]:
+        """The nonzero weights by readable name, the most important first."""
+        return selected_features(self.iterate, self.actions)
+
+    @property
+    def choices(self) -> Choices | None:
+        """What the agent chose for the settings left to it; None until it has solved."""
+        return self._progress.choices
+
+    @property
+    def actions(self) -> AnyActions:
+        return self.problem.actions
+
+    @property
+    def weights(self) -> Array:
+        """The weights of the scores: one row per action, or one row that all actions share."""
+        return self.iterate.q.weights.reshape(self.iterate.q.layout.blocks, -1)
+
+    @property
+    def fitted(self) -> bool:
+        return self._progress.chosen is not None
+
+    @property
+    def history(self) -> list[Solve]:
+        """One record per call of the evaluator."""
+        return self._progress.history
+
+    @property
+    def rounds(self) -> list[Round]:
+        """One record per round of `learn`."""
+        return self._progress.rounds
+
+    @property
+    def steps(self) -> int:
+        """Every `env.step` that learning has made."""
+        return self._progress.steps
+
+    @property
+    def stop_reason(self) -> str | None:
+        """After `fit`: converged, policy cycle or iteration limit. After `learn`: step budget,
+        callback or interrupted."""
+        return self._progress.stop_reason
+
+    @property
+    def batch(self) -> Transitions | None:
+        """The transitions that the agent holds. Where its own play was cut, they are truncated."""
+        if not self._progress.batches:
+            return None
+        batch = Transitions.concatenate(self._progress.batches)
+        cut = (batch.following < 0) & ~batch.terminated
+        return batch.with_arrays(truncated=cut) if self.rounds else batch
+
+    @property
+    def iterate(self) -> Iterate:
+        """The Q-function that the agent acts by, with the evaluator's variables behind it."""
+        if self._progress.chosen is None:
+            raise ValueError("this agent has no policy yet; call learn or fit first")
+        return self._progress.chosen
+
+    @property
+    def greedy_policy(self) -> GreedyPolicy:
+        """The policy of `iterate`. Unlike `act`, it does not look for a mask in an observation."""
+        if self._greedy is None or self._greedy.q is not self.iterate.q:
+            self._greedy = GreedyPolicy(self.iterate.q, self.problem.coordinates, self.actions)
+        return self._greedy
