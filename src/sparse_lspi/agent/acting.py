@@ -137,6 +137,7 @@ class Agent:
         if not self._progress.batches:
             return None
         batch = Transitions.concatenate(self._progress.batches)
+        batch = batch.with_arrays(next_observations=batch.next_observations)  # Not packed.
         cut = (batch.following < 0) & ~batch.terminated
         return batch.with_arrays(truncated=cut) if self.rounds else batch
 

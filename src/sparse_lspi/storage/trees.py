@@ -14,7 +14,7 @@ import numpy as np
 from gymnasium import Space
 
 import sparse_lspi.storage.spaces  # noqa: F401  Registers them.
-from sparse_lspi.arrays import Array
+from sparse_lspi.arrays import Array, LazyArray
 from sparse_lspi.storage.registry import TYPES, stored_type
 
 
@@ -33,7 +33,7 @@ class Encoder:
     """
 
     def __init__(self) -> None:
-        self.arrays: dict[str, Array] = {}
+        self.arrays: dict[str, Array | LazyArray] = {}
         self.foreign: list[Any] = []
         self.classes: set[type] = set()
         # Each object is held here too, so that no other can take over its id.
@@ -66,7 +66,8 @@ class Encoder:
 
     def _object(self, node: Any, *place: str) -> dict[str, Any]:
         cls = type(node)
-        if isinstance(node, np.ndarray) and not node.dtype.hasobject:
+        plain = isinstance(node, np.ndarray) and not node.dtype.hasobject
+        if plain or isinstance(node, LazyArray):
             self.arrays[".".join(place)] = node
             return {"array": ".".join(place)}
         if entry := stored_type(node):
