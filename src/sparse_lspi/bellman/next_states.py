@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from sparse_lspi.arrays import Array, Matrix, Vector
+from sparse_lspi.data.successors import Successors
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Design, Layout
 
@@ -43,8 +44,7 @@ class Reordered:
 
 def shared_designs(layout: Layout, batch: Transitions) -> tuple[Design, Design]:
     """The features of the states and of the next states, with each computed and held once."""
-    x, following, n = batch.observations, batch.following, len(batch)
-    own = (following < 0) | (x[following] != batch.next_observations).reshape(n, -1).any(axis=1)
-    whole = layout.design(np.concatenate([x, batch.next_observations[own]]))
-    index = np.where(own, n + own.cumsum() - 1, following)
-    return replace(whole, matrix=whole.matrix[:n]), cast(Design, Reordered(whole, index))
+    held = cast(Successors, batch.packed().successors)
+    whole = layout.design(np.concatenate([held.observations, held.others]))
+    here = replace(whole, matrix=whole.matrix[: len(batch)])
+    return here, cast(Design, Reordered(whole, held.index))

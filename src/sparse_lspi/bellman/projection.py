@@ -93,16 +93,14 @@ class Projection:
             part = None if weights is None else weights[rows]
             segment = Segment(batch[rows], actions[rows], self.layout, part, self._shared)
             designs = segment.designs()
-            for design, given in zip(
-                designs, (batch.observations, batch.next_observations), strict=True
-            ):
-                matrix: Any = design.matrix
-                values = matrix.data if sparse.issparse(matrix) else matrix
-                if not np.may_share_memory(values, given):  # A batch is checked when it is made.
-                    require_finite(values, "the matrix of features")
-            held = [*(s.kept for s in self.segments if s.kept), designs]
-            if (2 - self._shared) * sum(_bytes(there.matrix) for _, there in held) <= self._room:
-                segment.kept = designs
+            values = [d.matrix.data if sparse.issparse(d.matrix) else d.matrix for d in designs]
+            # The batch's own numbers were checked when it was made, and need no second copy.
+            if not np.may_share_memory(values[0], batch.observations):
+                for numbers in values:
+                    require_finite(numbers, "the matrix of features")
+                held = [*(s.kept[1] for s in self.segments if s.kept), designs[1]]
+                if (2 - self._shared) * sum(_bytes(there.matrix) for there in held) <= self._room:
+                    segment.kept = designs
             self.segments.append(segment)
             self._add(segment, designs[0], 1.0)
 

@@ -48,7 +48,7 @@ class Segment:
             return shared_designs(self.layout, self.batch)
         return (
             self.layout.design(self.batch.observations[::stride]),
-            self.layout.design(self.batch.next_observations[::stride]),
+            self.layout.design(self.batch.successors[::stride]),
         )
 
     def weighted(self, values: Vector) -> Vector:

@@ -23,8 +23,9 @@ register("dataset", Dataset, "transitions observation_space action_space env env
 register(
     "transitions",
     Transitions,
-    "observations actions rewards next_observations terminated truncated "
+    "observations actions rewards next_observations=successors terminated truncated "
     "action_masks next_action_masks episode_ids episode_steps",
+    build=lambda successors, **arrays: Transitions(next_observations=successors, **arrays),
 )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,10 +17,23 @@ from sparse_lspi.data.episodes import (
 )
 from sparse_lspi.data.masks import join_masks, stack_flags
 from sparse_lspi.data.reading import as_numbers, quoted
+from sparse_lspi.data.successors import Successors
 from sparse_lspi.data.unread import positions, stack
 
 MASKS = "action_masks", "next_action_masks"
 _NUMBERS_AT_ONCE = 2**22
+
+
+class _Expanded:
+    """Reads the next observations as an array, however a batch holds them."""
+
+    def __get__(self, batch: Any, owner: Any = None) -> Array:
+        if batch is None:
+            raise AttributeError("next_observations has no default")
+        return np.asanyarray(batch.successors)
+
+    def __set__(self, batch: Any, value: Any) -> None:
+        vars(batch)["next_observations"] = value
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -61,6 +74,8 @@ class Transitions:
     next_action_masks: Array | None
     episode_ids: Array
     episode_steps: Array
+    if not TYPE_CHECKING:
+        next_observations = _Expanded()
 
     def __init__(
         self,
@@ -109,8 +124,11 @@ class Transitions:
 
     def __getitem__(self, rows: slice | Array) -> "Transitions":
         """Some of the transitions; a slice shares memory with the whole."""
-        arrays = self._arrays().items()
-        return self.with_arrays(**{name: a[rows] for name, a in arrays if a is not None})
+        parts = dict[str, Any]()
+        for name, held in vars(self).items():
+            if held is not None:
+                parts[name] = held.part(rows) if isinstance(held, Successors) else held[rows]
+        return self.with_arrays(**parts)
 
     @classmethod
     def concatenate(cls, batches: Sequence["Transitions"]) -> "Transitions":
@@ -119,17 +137,37 @@ class Transitions:
             return batches[0]
         for batch in batches[1:]:
             _require_alike(batches[0].positions, batch.positions)
-        joined, counts = {}, [len(batch) for batch in batches]
-        for name in batches[0]._arrays():
-            arrays = [getattr(batch, name) for batch in batches]
-            joined[name] = join_masks(arrays, counts) if name in MASKS else np.concatenate(arrays)
+        joined, counts = dict[str, Any](), [len(batch) for batch in batches]
+        for name in (field.name for field in fields(cls)):
+            held = [vars(batch)[name] for batch in batches]
+            if all(isinstance(part, Successors) for part in held):
+                joined[name] = Successors.joined(joined["observations"], held)
+            else:
+                joined[name] = join_masks(held, counts) if name in MASKS else np.concatenate(held)
         return batches[0].with_arrays(**joined)
 
-    def with_arrays(self, **arrays: Array | None) -> "Transitions":
+    def packed(self) -> "Transitions":
+        """The batch with each observation held once. Its arrays must not be changed in place.
+
+        `next_observations` is then made anew whenever it is read; `successors` reads some rows.
+        """
+        if isinstance(self.successors, Successors):
+            return self
+        held = Successors.of(self.observations, self.successors, self.following)
+        return self.with_arrays(next_observations=held)
+
+    def with_arrays(self, **arrays: Array | Successors | None) -> "Transitions":
         """The batch with some arrays replaced by others that need no checking."""
+        if "observations" in arrays and "next_observations" not in arrays:
+            arrays["next_observations"] = self.next_observations  # It may refer to the old ones.
         batch = object.__new__(Transitions)
         batch.__setstate__(vars(self) | {"_positions": self.positions} | arrays)
         return batch
+
+    @property
+    def successors(self) -> Array | Successors:
+        """The next observations as they are held, which is by reference in a `packed` batch."""
+        return vars(self)["next_observations"]  # type: ignore[no-any-return]
 
     @property
     def flat_observations(self) -> Array:
@@ -177,9 +215,6 @@ class Transitions:
             links = link(self.episode_ids, self.episode_steps, self.terminated | self.truncated)
             object.__setattr__(self, "_linked", links)
         return links
-
-    def _arrays(self) -> dict[str, Array | None]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def require_finite(array: Array, name: str) -> None:
