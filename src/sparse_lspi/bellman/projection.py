@@ -38,6 +38,7 @@ _RESIDUE = 1e-12
 _LEAST_WIDE = 1000
 _MOST_DENSE = 4000
 """Sparse features with more weights per block keep their sums sparse, unless those fill anyway."""
+_QUICK_FROM = 5e9  # Multiplications in one sum over the batch: about a tenth of a second.
 _DENSE_MATRICES = 4  # B, A, the whitened design and the solver's Gram matrix.
 
 
@@ -47,6 +48,7 @@ class Projection:
     `example` is any part of the batch and `n_samples` the size it is expected to have: together
     they decide how the sums are held. `ridge` is relative to each feature's variance. If it is
     None, it follows the number of weights per sample, and a table (`one_hot`) gets none.
+    Unless `exact`, the sums over a large dense batch may use single precision: see `BlockSums`.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class Projection:
         n_samples: int,
         ridge: float | None = 0.0,
         one_hot: bool = False,
+        exact: bool = False,
     ) -> None:
         self.layout, self._ridge = layout, ridge
         self.size = layout.blocks * layout.features.size
@@ -72,7 +75,7 @@ class Projection:
         self._room = CACHE_BYTES // 3 if self._shared else CACHE_BYTES
         if computed:  # Features come faster in pieces that reuse memory.
             self._step = min(self._step, max(4096, 4 * self.size))
-        self._new_sums = self._choose_sums(rows, n_samples)
+        self._new_sums = self._choose_sums(rows, n_samples, exact)
         self._sums = self._new_sums() if self._new_sums else None
         self._totals, self._squares, self._b, self._shift = np.zeros((4, self.size))
         self._peaks = np.zeros(layout.features.size)
@@ -140,7 +143,7 @@ class Projection:
         a, b = self._sums.combine(1 / n, -discount / n), (self._b + self._shift) / n
         return MomentEquations(samples, a, b, self._m(), self._white, self._new_sums)
 
-    def _choose_sums(self, rows: Matrix, n_samples: int) -> Callable[[], Sums] | None:
+    def _choose_sums(self, rows: Matrix, n_samples: int, exact: bool) -> Callable[[], Sums] | None:
         blocks, size = self.layout.blocks, self.layout.features.size
         if self.sparse:
             active = (rows != 0).sum() / rows.shape[0]
@@ -152,12 +155,14 @@ class Projection:
             f"a system of {self.size:,} weights ({size:,} features in {blocks} blocks)",
             "use fewer features, or sparse ones",
         )
-        return None if wide else partial(BlockSums, blocks, size)
+        quick = not (exact or self.sparse) and n_samples * size**2 > _QUICK_FROM
+        return None if wide else partial(BlockSums, blocks, size, quick)
 
     def _add(self, segment: Segment, here: Design, sign: float) -> None:
         before, side = self._squares.copy(), Side(segment, here, segment.actions).expanded()
-        self._totals += sign * side.total(np.ones(len(segment)))
-        self._b += sign * side.total(segment.batch.rewards)
+        totals, b = side.total(sign * np.stack([np.ones(len(segment)), segment.batch.rewards]))
+        self._totals += totals
+        self._b += b
         if self._sums is None:
             self._squares += sign * squared_totals(side)
         else:
@@ -193,7 +198,7 @@ class Projection:
             ridge = moments.ridge(relative)
             if sums is None:
                 return wide_whitener(samples, moments.squares.ravel(), ridge)
-            return whitener(m(), ridge)
+            return whitener(m(), ridge, sums.precision)
 
         self._white = cache(factorise)
 

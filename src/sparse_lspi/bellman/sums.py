@@ -1,11 +1,13 @@
 """Running sums of outer products of features, held by blocks or as sparse matrices."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
 from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.segment import NOWHERE, Segment, differ, has_action
@@ -14,6 +16,10 @@ from sparse_lspi.features.layouts.layout import Design, StateDesign
 # With few actions, rows that move between the same two actions share one product. With more, such
 # groups are too many and too small, and leaving and entering are summed apart.
 _MOST_BLOCKS_TO_PAIR = 4
+_ROWS_AT_ONCE = 1024  # Enough for a fast dense product, and few enough to stay in the cache.
+_SINGLE = np.finfo(np.float32)
+
+Rows: TypeAlias = Callable[[Array], Matrix]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,10 @@ class Side:
             return self
         return replace(self, design=StateDesign(self.design.rows(slice(None), self.actions)))
 
+    @cached_property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.rows(np.arange(1))))
+
     def rows(self, index: Array) -> Matrix:
         return self.design.rows(index, self.actions[index])
 
@@ -45,45 +55,54 @@ class Side:
             (rows.data, columns, rows.indptr), (len(index), layout.blocks * size)
         )
 
-    def total(self, values: Vector) -> Vector:
-        """Σ valuesᵢ φᵢ, weighted, over the rows that have an action."""
+    def total(self, values: Array) -> Array:
+        """Σ valuesᵢ φᵢ, weighted, over the rows that have an action; several if `values` is 2-D."""
         values = self.segment.weighted(np.where(has_action(self.actions), values, 0.0))
-        actions = np.maximum(self.actions, 0)
-        by_block = np.zeros((self.segment.layout.blocks, len(values)))
-        by_block[self.segment.blocks_of(actions), np.arange(len(values))] = values
-        return np.asarray(by_block @ self.design.rows(slice(None), actions)).ravel()
+        actions, (*several, n) = np.maximum(self.actions, 0), values.shape
+        by_block = np.zeros((*several, self.segment.layout.blocks, n))
+        by_block[..., self.segment.blocks_of(actions), np.arange(n)] = values
+        totals = by_block.reshape(-1, n) @ self.design.rows(slice(None), actions)
+        return np.reshape(totals, (*several, -1))
 
     def weights(self, index: Array) -> Vector:
-        return self.segment.weighted(np.ones(len(self.actions)))[index]
+        weights = self.segment.weights
+        return np.ones(len(index)) if weights is None else weights[index]
 
 
 class BlockSums:
-    """Σ φφᵀ (`squares`, block diagonal) or Σ φφ′ᵀ (`cross`), as dense k×k blocks."""
+    """Σ φφᵀ (`squares`, block diagonal) or Σ φφ′ᵀ (`cross`), as dense k×k blocks.
 
-    def __init__(self, blocks: int, size: int) -> None:
+    If `quick`, the dense products for `cross` are taken in single precision and summed in double,
+    as long as `squares` shows that the features can bear the rounding.
+    """
+
+    def __init__(self, blocks: int, size: int, quick: bool = False) -> None:
         self.squares = np.zeros((blocks, size, size))
         self.cross = np.zeros((blocks, blocks, size, size))
+        self._quick = quick
+
+    @cached_property
+    def precision(self) -> type:
+        """The type in which the products for `cross` are taken."""
+        return np.float32 if self._quick and all(map(_bears_rounding, self.squares)) else float
 
     def add_squares(self, side: Side, sign: float = 1.0) -> None:
+        vars(self).pop("precision", None)
         live = np.flatnonzero(has_action(side.actions))
         for (block,), index in _groups(live, side.blocks(live)):
-            rows = side.rows(index)
-            _add_product(self.squares[block], rows, rows, sign * side.weights(index))
+            _add_product(self.squares[block], side, None, index, sign, float)
 
     def move(self, left: Side, old: Side, new: Side) -> None:
         """Replace φ·φ′(old action) by φ·φ′(new action) wherever the two differ."""
         changed = np.flatnonzero(differ(old.actions, new.actions))
-        if 1 < len(self.squares) <= _MOST_BLOCKS_TO_PAIR and not sparse.issparse(
-            left.design.matrix
-        ):
+        kind = self.precision
+        if 1 < len(self.squares) <= _MOST_BLOCKS_TO_PAIR and not left.is_sparse:
             before, after = old.actions[changed], new.actions[changed]
             pairs = left.blocks(changed), np.minimum(before, after), np.maximum(before, after)
             for (block, low, high), index in _groups(changed, *pairs):
-                signs = np.where(new.actions[index] == high, 1.0, -1.0) * left.weights(index)
-                rows = left.rows(index)
-                if (signs != 1).any():
-                    rows *= signs[:, None]
-                product = rows.T @ new.rows(index)
+                signs = np.where(new.actions[index] == high, 1.0, -1.0)
+                product = np.zeros_like(self.squares[block])
+                _add_product(product, left, new.rows, index, signs, kind)
                 self.cross[block, high] += product
                 if low != NOWHERE:
                     self.cross[block, low] -= product
@@ -92,14 +111,14 @@ class BlockSums:
             # Shared weights: one product with the difference, in which much cancels if sparse.
             both = has_action(old.actions[changed]) & has_action(new.actions[changed])
             if len(index := changed[both]):
-                step = new.rows(index) - old.rows(index)
-                _add_product(self.cross[0, 0], left.rows(index), step, left.weights(index))
+                _add_product(
+                    self.cross[0, 0], left, lambda at: new.rows(at) - old.rows(at), index, 1.0, kind
+                )
             changed = changed[~both]
         for right, sign in ((old, -1.0), (new, 1.0)):
             live = changed[has_action(right.actions[changed])]
             for at, index in _groups(live, left.blocks(live), right.blocks(live)):
-                weights = sign * left.weights(index)
-                _add_product(self.cross[at], left.rows(index), right.rows(index), weights)
+                _add_product(self.cross[at], left, right.rows, index, sign, kind)
 
     def clear(self, gone: Array) -> None:
         """Zero the sums over φ for the weights marked `gone`."""
@@ -123,6 +142,8 @@ class BlockSums:
 
 class SparseSums:
     """The same sums for sparse features, in memory that follows their nonzeros."""
+
+    precision = float
 
     def __init__(self, blocks: int, size: int) -> None:
         self.squares = sparse.csc_array((blocks * size, blocks * size))
@@ -163,15 +184,36 @@ def _groups(index: Array, *keys: Array) -> Iterator[tuple[tuple[int, ...], Array
         yield tuple(int(key[run[0]]) for key in keys), index[run]
 
 
-def _add_product(out: Array, left: Matrix, right: Matrix, weights: Vector) -> None:
-    if sparse.issparse(left):
+def _add_product(
+    out: Array, left: Side, right: Rows | None, index: Array, signs: Vector | float, kind: type
+) -> None:
+    """Add Σ sign·weight·φψᵀ over the rows in `index`, where ψ is `right`'s row or else φ again."""
+    weights = signs * left.weights(index)
+    if left.is_sparse:
         from sparse_lspi.bellman.sparse_products import add_product  # Loads numba.
 
-        add_product(out, left, right, weights)
-    elif (weights == 1).all():
-        out += left.T @ right
-    else:
-        out += (left.T * weights) @ right
+        rows = left.rows(index)
+        add_product(out, rows, rows if right is None else right(index), weights)
+        return
+    count = round(len(index) / max(_ROWS_AT_ONCE, 2 * len(out))) or 1
+    for part, factors in zip(*(np.array_split(a, count) for a in (index, weights)), strict=True):
+        rows = left.rows(part).astype(kind, copy=False)
+        others = rows if right is None else right(part).astype(kind, copy=False)
+        if (factors != 1).any():
+            rows = np.multiply(rows, factors.astype(kind)[:, None], None if right is None else rows)
+        out += rows.T @ others
+
+
+def _bears_rounding(squares: Array) -> bool:
+    """Whether no direction of the features is so weak that single precision would blur it.
+
+    On features of unit size, rounding moves a k×k sum by about √k·eps at most in any direction.
+    """
+    diagonal = squares.diagonal()
+    if not _SINGLE.tiny / _SINGLE.eps**2 < diagonal.min() <= diagonal.max() < _SINGLE.max / 4:
+        return False
+    least = 4 * np.sqrt(len(squares)) * float(_SINGLE.eps) * diagonal
+    return not lapack.dpotrf((squares - np.diag(least)).T, overwrite_a=True)[1]
 
 
 def _sparse_product(left: Side, right: Side, index: Array) -> Matrix:

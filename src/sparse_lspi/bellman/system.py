@@ -88,7 +88,7 @@ class BellmanSystem:
             batch = Transitions(rows, zeros, rewards, rows + n, zeros, episode_ids=rows)
             layout = SharedWeights(given, 1)
             one_hot = sparse.issparse(phi) and is_one_hot(layout, batch)
-            projection = Projection(layout, batch, n, one_hot=one_hot)
+            projection = Projection(layout, batch, n, one_hot=one_hot, exact=True)
             with threads_for(size):
                 projection.append(batch, zeros, weights)
                 projection.follow(_always_bootstrap)

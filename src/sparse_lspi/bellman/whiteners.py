@@ -9,18 +9,23 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.solvers.operators import Explicit, Operator, Product, dense
 
 _LEAST_SPARSE_RIDGE = 1e-10  # QDLDL cannot drop dependent columns, so M is made definite.
 _PROBES = 256
+_PANEL = 128
+_MOST_INVERSE = 1e5  # With a larger entry in the inverse factor, a column may be dependent.
 
 
 @dataclass(frozen=True, eq=False)
 class BlockWhitener(Operator):
-    """For each diagonal block of M, the inverse Cholesky factor of its independent columns."""
+    """For each diagonal block of M, the inverse Cholesky factor of its independent columns.
+
+    A matrix is multiplied in the precision that the `inverses` have.
+    """
 
     inverses: list[Array]
     columns_kept: list[Array]
@@ -33,12 +38,17 @@ class BlockWhitener(Operator):
     def apply(self, x: Matrix) -> Matrix:
         x = dense(x)
         wide = x.reshape(len(x), -1).T
-        out = np.empty((self.shape[0], len(wide)), order="F")
+        if x.ndim == 2:
+            wide = wide.astype(self.inverses[0].dtype, copy=False)
+        out = np.empty((len(wide), self.shape[0]), wide.dtype)
         for rows, inverse, kept in zip(self._rows(), self.inverses, self.columns_kept, strict=True):
-            if len(kept):
-                chosen = wide.take(kept, axis=1).T
-                out[rows] = blas.dtrmm(1.0, inverse, chosen, lower=True, overwrite_b=True)
-        return out if x.ndim == 2 else out[:, 0]
+            in_order = len(kept) and (np.diff(kept) == 1).all()
+            chosen = wide[:, kept[0] :] if in_order else wide.take(kept, axis=1)
+            # By panels, which skips most of the triangle's zeros and, unlike dtrmm, copies nothing.
+            for start in range(0, len(kept), _PANEL):
+                end = min(start + _PANEL, len(kept))
+                np.matmul(chosen[:, :end], inverse[start:end, :end].T, out[:, rows][:, start:end])
+        return dense(out.T) if x.ndim == 2 else out[0]
 
     def apply_transposed(self, y: Matrix) -> Matrix:
         out = np.zeros((self.size, *y.shape[1:]))
@@ -104,7 +114,7 @@ class SketchedProduct(Product):
         return np.asarray(np.sqrt(np.mean(self.apply_transposed(signs) ** 2, axis=1)))
 
 
-def whitener(m: Matrix, ridge: Vector) -> Operator:
+def whitener(m: Matrix, ridge: Vector, precision: type = float) -> Operator:
     """Factorise M + diag(ridge), given as a sparse matrix or as its dense diagonal blocks."""
     if sparse.issparse(m):
         return _sparse_whitener(m, ridge)
@@ -114,10 +124,8 @@ def whitener(m: Matrix, ridge: Vector) -> Operator:
         scale = _inverse_root(diagonal)  # So that rank is judged whatever the features' units.
         unit = m[block] * scale * scale[:, None]
         np.fill_diagonal(unit, diagonal > 0)
-        factor, pivots, rank, _ = lapack.dpstrf(unit.T, lower=True, overwrite_a=True)
-        kept = pivots[:rank] - 1
-        inverse = lapack.dtrtri(factor[:rank, :rank], lower=True)[0] if rank else np.empty((0, 0))
-        inverses.append(np.asfortranarray(np.tril(inverse) * scale[kept]))
+        inverse, kept = _inverse_factor(unit)
+        inverses.append((inverse * scale[kept]).astype(precision))
         columns_kept.append(kept + block * len(diagonal))
     return BlockWhitener(inverses, columns_kept, len(ridge))
 
@@ -128,6 +136,18 @@ def whitened(white: Operator, matrix: Matrix) -> Operator:
         return SketchedProduct(white, Explicit(matrix))
     product = white.apply(matrix)
     return Explicit(sparse.csc_array(product) if sparse.issparse(product) else product)
+
+
+def _inverse_factor(unit: Array) -> tuple[Array, Array]:
+    """L⁻¹ for the independent columns, and those columns, which keep their order if all are."""
+    factor, failed = lapack.dpotrf(unit.T, lower=True)
+    if not failed:
+        inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        if np.abs(inverse).max() < _MOST_INVERSE:
+            return inverse, np.arange(len(unit))
+    factor, pivots, rank, _ = lapack.dpstrf(unit.T, lower=True, overwrite_a=True)
+    inverse = lapack.dtrtri(factor[:rank, :rank], lower=True)[0] if rank else np.empty((0, 0))
+    return np.tril(inverse), pivots[:rank] - 1
 
 
 def _sparse_whitener(m: Matrix, ridge: Vector) -> Operator:
