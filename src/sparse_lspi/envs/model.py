@@ -33,12 +33,17 @@ Policy: TypeAlias = Actor | NDArray[Any]
 
 
 def has_model(env: Any) -> bool:
-    """Whether `Model(env)` has a model to read."""
+    """Whether `Model(env)` has a model to read.
+
+    >>> import gymnasium
+    >>> has_model(gymnasium.make("FrozenLake-v1")), has_model(gymnasium.make("CartPole-v1"))
+    (True, False)
+    """
     return all(hasattr(env.unwrapped, name) for name in ("P", "initial_state_distrib"))
 
 
 class Model:
-    """A finite Markov decision process read from an environment. Arrays follow `states`.
+    """A finite Markov decision process read from the environment `env`. Arrays follow `states`.
 
     >>> import gymnasium
     >>> model = Model(gymnasium.make("CliffWalking-v1"))
@@ -111,19 +116,20 @@ class Model:
             )
         return np.asarray(table * self.masks)
 
+    def moves(self, table: NDArray[np.float64]) -> Any:
+        """The sparse chances of going from state to state, under these action probabilities."""
+        starts = np.arange(0, table.size + 1, len(self.actions))
+        return sparse.csr_array((table.ravel(), np.arange(table.size), starts)) @ self.transitions
+
     def values(self, policy: Policy, gamma: float) -> NDArray[np.float64]:
         """The policy's expected discounted return from each state."""
         if not 0 <= gamma <= 1:
             raise ValueError(f"gamma must be from 0 to 1, not {gamma}")
         table = self.probabilities(policy)
-        states = len(self.states)
-        choice = sparse.csr_array(
-            (table.ravel(), np.arange(table.size), np.arange(states + 1) * len(self.actions))
-        )
-        moves = choice @ self.transitions
+        moves = self.moves(table)
         if gamma == 1:
             self._require_an_end(moves, (table * self._ending).sum(axis=1))
-        system = (sparse.eye_array(states) - gamma * moves).tocsc()
+        system = (sparse.eye_array(len(table)) - gamma * moves).tocsc()
         return np.asarray(spsolve(system, (table * self.rewards).sum(axis=1)))
 
     def q_values(self, policy: Policy, gamma: float) -> NDArray[np.float64]:

@@ -34,7 +34,7 @@ class ActionRows(NamedBox):
     """An observation of shape (actions, columns): row `a` describes what action `a` leads to.
 
     An agent applies its features to each row and shares one set of weights among the actions.
-    The arguments are those of `NamedBox`.
+    `low`, `high`, `shape`, `names` and `dtype` are as for `NamedBox`.
 
     >>> ActionRows(0, 20, (34, 2), ["holes", "height"]).shape
     (34, 2)

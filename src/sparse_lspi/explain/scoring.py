@@ -111,7 +111,7 @@ class OffPolicy:
     """Estimates the values of formulas from a log.
 
     A formula passes if it is behind by at most the `margin`, a share of the agent's value, and the
-    log speaks for its decisions as it does for the agent's. No estimate is trusted for a formula
+    log supports its decisions as well as the agent's. No estimate is trusted for a formula
     that strays from the agent nearly as far as one that ignores the inputs.
     """
 

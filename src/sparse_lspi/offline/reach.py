@@ -1,4 +1,4 @@
-"""Which of a policy's decisions a log speaks for.
+"""Which of a policy's decisions a log has data for.
 
 The test is laxer than the one that `fit` keeps to, since the critic's correction, and the allowance
 for it, reach a little beyond the data.

@@ -39,7 +39,7 @@ class ValueEstimate(Interval):
         value: The estimate.
         low: The lower end of its 95% interval.
         high: The upper end.
-        supported: The share of the policy's decisions that the log speaks for.
+        supported: The share of the policy's decisions that the log has data for.
         starts: How many start states the mean is over.
     """
 

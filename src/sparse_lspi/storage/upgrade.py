@@ -47,9 +47,8 @@ def from_format_1(kind: str, tree: Any, arrays: Mapping[str, Array]) -> Any:
 
 def _typed(tag: str, parts: dict[str, Any]) -> dict[str, Any]:
     """The place for every difference between a type's keys in format 1 and today's."""
-    match tag:
-        case "coordinates":
-            parts = {"space": parts["space"]}
+    if tag == "coordinates":
+        parts = {"space": parts["space"]}
     return {"type": tag, "fields": parts}
 
 

@@ -79,8 +79,7 @@ def _exact(policy: Policy, model: Model, problem: Problem, rng: np.random.Genera
     else:
         table = model.probabilities(policy)
     values, (states, width) = model.q_values(table, problem.gamma), table.shape
-    choice = sparse.csr_array((table.ravel(), np.arange(table.size), np.arange(states + 1) * width))
-    onward = sparse.eye_array(states) - problem.gamma * choice @ model.transitions
+    onward = sparse.eye_array(states) - problem.gamma * model.moves(table)
     visits = (spsolve(onward.T.tocsc(), model.start).clip(0)[:, None] * table).ravel()
     state, action = np.divmod(rng.choice(table.size, _POINTS, p=visits / visits.sum()), width)
     seen = np.array([problem.coordinates.flatten(model.observation(s)) for s in state.tolist()])
