@@ -128,3 +128,8 @@ def test_help_imports_nothing_heavy():
     assert "compare" in result.stdout
     heavy = {"scipy", "numba", "cvxpy", "matplotlib", "pandas", "distributed"}
     assert not heavy & set(result.stderr.split())
+
+
+def test_one_episode_claims_no_standard_error(run):
+    printed = run("evaluate random --env CartPole-v1 --episodes 1").stdout
+    assert "± ? (standard error) over 1 episode of" in printed

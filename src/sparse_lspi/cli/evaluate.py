@@ -65,7 +65,7 @@ def evaluate(
 def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, Any], str]:
     from sparse_lspi.agent.evaluation import evaluate
     from sparse_lspi.experiments.running.pace import Pace
-    from sparse_lspi.offline.interval import short_number
+    from sparse_lspi.experiments.training.testing import mean_and_error
 
     episodes, cap = given.get("episodes", _EPISODES), given.get("max_steps")
     pace = Pace(0, episodes, "episodes", "fewer --episodes or --max-steps")
@@ -82,8 +82,8 @@ def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, An
         "returns": result.returns.tolist(),
     }
     text = (
-        f"Mean return {short_number(result.mean, 4)} ± {short_number(result.standard_error)} "
-        f"(standard error) over {len(result.returns):,} episodes of {player.source}."
+        f"Mean return {mean_and_error(result)} (standard error) over {episodes:,} "
+        f"episode{'s' * (episodes > 1)} of {player.source}."
     )
     if result.capped:
         text += f" {result.capped:,} were cut at {result.max_steps:,} steps; see --max-steps."

@@ -66,15 +66,16 @@ class Outcome:
         if self.is_no_better_than(self.constant):
             lines.append(
                 f"The agent is no better than the constant action {action!r}, which returns "
-                f"{_figure(self.constant)}."
+                f"{mean_and_error(self.constant)}."
             )
         lines.append(
-            f"Mean return {_figure(own)} (standard error); random play {_figure(self.random)}."
+            f"Mean return {mean_and_error(own)} (standard error); "
+            f"random play {mean_and_error(self.random)}."
         )
         return "\n".join(lines)
 
 
-def _figure(result: Evaluation) -> str:
+def mean_and_error(result: Evaluation) -> str:
     """One episode has no standard error."""
     error = short_number(result.standard_error, 2) if len(result.returns) > 1 else "?"
     return f"{short_number(result.mean, 4)} ± {error}"
