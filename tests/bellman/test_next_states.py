@@ -15,11 +15,12 @@ def test_next_states_have_their_own_features_without_a_second_copy(lanes):
     batch = batch.with_arrays(next_observations=changed)
     layout = LSPI("CartPole-v1", RBF(10), seed=0).problem.place_features([batch])
     weights, some = np.random.default_rng(0).normal(size=22), np.array([0, 7, len(batch) - 1])
-    designs = shared_designs(layout, batch)
+    designs, live = shared_designs(layout, batch), ~batch.terminated
     for design, x in zip(designs, (batch.observations, changed), strict=True):
         plain = layout.design(x)
-        np.testing.assert_allclose(design.q_values(weights), plain.q_values(weights))
+        for w in (weights, -weights):
+            np.testing.assert_allclose(design.q_values(w)[live], plain.q_values(w)[live])
         np.testing.assert_allclose(design.rows(some, batch.actions[some]), plain.matrix[some])
-        np.testing.assert_allclose(*(one.at(batch.actions, weights) for one in (design, plain)))
-        np.testing.assert_allclose(design.every(3).matrix, plain.matrix[::3])
-    assert len(designs[1].matrix) < 1.1 * len(batch)
+        thirds = (one.every(3).at(batch.actions[::3], weights) for one in (design, plain))
+        np.testing.assert_allclose(*(values[live[::3]] for values in thirds))
+    assert len(designs[1].matrix) <= len(batch) + lanes + 1

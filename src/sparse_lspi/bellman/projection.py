@@ -32,6 +32,7 @@ CACHE_BYTES = 3 * 2**29
 """Features are kept up to this many bytes, or a third of it where states and next states share
 them. Those of further segments are computed at each visit."""
 
+_REUSED_BYTES = 2**24
 _MOST_RIDGE = 0.5
 _LEAST_TILE_RIDGE = 0.1  # However large the batch, some tiles have only a few samples.
 _RESIDUE = 1e-12
@@ -74,7 +75,7 @@ class Projection:
         self._shared = computed and not isinstance(layout, SharedWeights)
         self._room = CACHE_BYTES // 3 if self._shared else CACHE_BYTES
         if computed:  # Features come faster in pieces that reuse memory.
-            self._step = min(self._step, max(4096, 4 * self.size))
+            self._step = min(self._step, max(int(_REUSED_BYTES / self._row_bytes), 4 * self.size))
         self._new_sums = self._choose_sums(rows, n_samples, exact)
         self._sums = self._new_sums() if self._new_sums else None
         self._totals, self._squares, self._b, self._shift = np.zeros((4, self.size))
@@ -96,16 +97,22 @@ class Projection:
             part = None if weights is None else weights[rows]
             segment = Segment(batch[rows], actions[rows], self.layout, part, self._shared)
             designs = segment.designs()
-            values = [d.matrix.data if sparse.issparse(d.matrix) else d.matrix for d in designs]
+            values = [_numbers(design.matrix) for design in designs]
             # The batch's own numbers were checked when it was made, and need no second copy.
             if not np.may_share_memory(values[0], batch.observations):
-                for numbers in values:
+                for numbers in values[self._shared :]:
                     require_finite(numbers, "the matrix of features")
                 held = [*(s.kept[1] for s in self.segments if s.kept), designs[1]]
                 if (2 - self._shared) * sum(_bytes(there.matrix) for there in held) <= self._room:
                     segment.kept = designs
             self.segments.append(segment)
             self._add(segment, designs[0], 1.0)
+
+    def remask(self, batch: Transitions) -> None:
+        """Take the same transitions with other masks, on which no sum depends."""
+        start = 0
+        for segment in self.segments:
+            segment.batch, start = batch[start : start + len(segment)], start + len(segment)
 
     def drop_oldest(self, count: int) -> None:
         """Forget the first `count` transitions, which must end where an appended batch ended."""
@@ -211,6 +218,10 @@ class Projection:
     def _samples(self, discount: float) -> Samples:
         parts = [(segment, segment.follow, segment.targets) for segment in self.segments]
         return Samples(parts, discount, self.count)
+
+
+def _numbers(matrix: Matrix) -> Array:
+    return np.asarray(matrix.data if sparse.issparse(matrix) else matrix)
 
 
 def _bytes(matrix: Matrix) -> int:

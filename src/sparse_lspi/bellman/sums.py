@@ -17,6 +17,7 @@ from sparse_lspi.features.layouts.layout import Design, StateDesign
 # groups are too many and too small, and leaving and entering are summed apart.
 _MOST_BLOCKS_TO_PAIR = 4
 _ROWS_AT_ONCE = 1024  # Enough for a fast dense product, and few enough to stay in the cache.
+_THIN_ROWS = 256  # BLAS copies the factors of a larger product, which slows a thin one.
 _SINGLE = np.finfo(np.float32)
 
 Rows: TypeAlias = Callable[[Array], Matrix]
@@ -61,7 +62,9 @@ class Side:
         actions, (*several, n) = np.maximum(self.actions, 0), values.shape
         by_block = np.zeros((*several, self.segment.layout.blocks, n))
         by_block[..., self.segment.blocks_of(actions), np.arange(n)] = values
-        totals = by_block.reshape(-1, n) @ self.design.rows(slice(None), actions)
+        factors, rows = by_block.reshape(-1, n), self.design.rows(slice(None), actions)
+        step = n if sparse.issparse(rows) else _THIN_ROWS
+        totals = sum(factors[:, at : at + step] @ rows[at : at + step] for at in range(0, n, step))
         return np.reshape(totals, (*several, -1))
 
     def weights(self, index: Array) -> Vector:

@@ -118,7 +118,7 @@ def whitener(m: Matrix, ridge: Vector, precision: type = float) -> Operator:
     """Factorise M + diag(ridge), given as a sparse matrix or as its dense diagonal blocks."""
     if sparse.issparse(m):
         return _sparse_whitener(m, ridge)
-    inverses, columns_kept = [], []
+    inverses, columns_kept = list[Array](), list[Array]()
     for block, extra in enumerate(ridge.reshape(len(m), -1)):
         diagonal = m[block].diagonal() + extra
         scale = _inverse_root(diagonal)  # So that rank is judged whatever the features' units.

@@ -30,7 +30,8 @@ class _Expanded:
     def __get__(self, batch: Any, owner: Any = None) -> Array:
         if batch is None:
             raise AttributeError("next_observations has no default")
-        return np.asanyarray(batch.successors)
+        array: Array = np.asanyarray(batch.successors)
+        return array
 
     def __set__(self, batch: Any, value: Any) -> None:
         vars(batch)["next_observations"] = value

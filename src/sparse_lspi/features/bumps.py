@@ -8,6 +8,7 @@ import numpy as np
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.features.framework.base import FeatureMap, Sample
 from sparse_lspi.features.framework.scaling import Scaling, Warp
 from sparse_lspi.features.framework.sizes import require_dense_fit
@@ -126,7 +127,7 @@ class BumpsAndLines(FeatureMap):
         return self.labels if self.lines is None else [self.labels[j] for j in self.lines]
 
     def transform(self, x: Array) -> Array:
-        return self.portable(x)
+        return in_pieces(self.portable, x)
 
     @cached_property
     def portable(self) -> Callable[[Array], Array]:

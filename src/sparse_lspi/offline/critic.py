@@ -14,6 +14,7 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.segment import NOWHERE, Segment, by_segment
 from sparse_lspi.data.actions import GRID, Actions
 from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.bumps import Bumps
@@ -24,7 +25,7 @@ from sparse_lspi.features.tabular import Tabular, suits_table
 _BUMPS = 50
 _MOST_DIMENSIONS, _LEAST_WEIGHT, _APART = 10, 0.05, 1e4
 _PROBED_ROWS, _PROBED_NUMBERS = (16, 256), 2**24
-_SCALED_ROWS, _ROWS_AT_ONCE = 10_000, 2**14
+_SCALED_ROWS = 10_000
 
 
 class _Smooth:
@@ -106,10 +107,7 @@ class Critic:
         self.logged = self.logged[:0].copy()
 
     def values(self, pairs: Array) -> Array:
-        parts = np.split(pairs, range(_ROWS_AT_ONCE, len(pairs), _ROWS_AT_ONCE))
-        return np.asarray(
-            np.concatenate([self._values(part) for part in parts]).clip(*self._bounds)
-        )
+        return np.asarray(in_pieces(self._values, pairs).clip(*self._bounds))
 
     def q_values(self, observation: Any) -> Array:
         """The value of each listed action in one observation."""

@@ -37,7 +37,10 @@ class Cases:
         )
         asked = row_hashes(decided)
         at = np.minimum(np.searchsorted(hashes, asked), len(hashes) - 1)
-        return cls(of_rows, first, counts, np.where(hashes[at] == asked, at, -1))
+        order = np.argsort(first)  # In the log's own order, a step leads to a case near in memory.
+        number = np.argsort(order)
+        own = np.where(hashes[at] == asked, number[at], -1)
+        return cls(number[of_rows], first[order], counts[order], own)
 
     def own(self, chosen: Array) -> sparse.csr_array:
         """Links from the `chosen` decisions, which have cases of their own, to those cases."""

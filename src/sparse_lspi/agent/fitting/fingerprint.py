@@ -25,7 +25,7 @@ class Fingerprint:
     @classmethod
     def of(cls, batch: Transitions) -> "Fingerprint":
         hashes = _hashes(batch)
-        distinct = np.unique(hashes)
+        distinct = np.unique(hashes, return_counts=True)[0]  # By sorting, which is faster.
         kept = _SAMPLE if len(distinct) >= _DISTINCT * len(hashes) else 0
         return cls(int(hashes.sum()), distinct[:kept].copy())
 

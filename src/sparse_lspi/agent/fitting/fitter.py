@@ -1,6 +1,7 @@
 """Policy iteration on a fixed log, kept within what the log supports."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from sparse_lspi.agent.fitting.support import ENOUGH, AnySupport, RangeSupport, 
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress
-from sparse_lspi.arrays import Array
+from sparse_lspi.data.pieces import on_both_sides
 from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic, may_be_learned
@@ -23,7 +24,7 @@ _LEAD = 0.25
 """The lead that an unusual action needs, in standard errors."""
 _NEVER = 1e30
 _FIRST_ITERATIONS = 10
-_SAMPLE_ROWS, _CHECKED_ROWS = 25_000, 100_000
+_SAMPLE_ROWS, _SAMPLED_RUN, _CHECKED_ROWS = 25_000, 16, 100_000
 
 
 def fit_batch(problem: Problem, batch: Transitions, progress: Progress) -> None:
@@ -57,7 +58,9 @@ class _Fit:
             return self._settle(batch, limit)
         sample = batch
         if len(batch) > 2 * _SAMPLE_ROWS and limit > 4 * ITERATIONS_PER_LOOK:
-            sample = batch[np.sort(problem.rng(0, 2).permutation(len(batch))[:_SAMPLE_ROWS])]
+            runs = batch.stretches(_SAMPLED_RUN)  # Within a run, each state's features serve twice.
+            order = np.argsort(problem.rng(0, 2).random(runs.max() + 1)[runs], kind="stable")
+            sample = batch[order[:_SAMPLE_ROWS]]
         if self._support and not isinstance(self._support, RangeSupport) and limit > 1:
             # Begin with the logger's own values. Those of an arbitrary policy rest on
             # extrapolation, which can lead to a false fixed point that no later iteration leaves.
@@ -98,8 +101,11 @@ class _Fit:
         return run_until_settled(loop, loop.projection.segments[0].batch, limit)
 
     def _begin(self, rows: Transitions, enough: float = ENOUGH) -> PolicyIteration:
-        previous = None if self._loop is None else self._loop.iterate
-        masked, history = _masked(rows, self._support, enough), self._progress.history
+        loop, masked = self._loop, _masked(rows, self._support, enough)
+        if loop is not None and loop.projection.count == len(rows):  # The same rows as before.
+            loop.projection.remask(masked)
+            return loop
+        previous, history = None if loop is None else loop.iterate, self._progress.history
         self._loop = PolicyIteration(self._problem, self._layout, [masked], history, previous)
         return self._loop
 
@@ -127,16 +133,6 @@ def _unusual_rows(problem: Problem, batch: Transitions, support: Support) -> int
 def _masked(batch: Transitions, support: AnySupport | None, enough: float) -> Transitions:
     if support is None:
         return batch
-
-    def allowed(observations: Array, legal: Array | None) -> Array:
-        x, parts = observations.reshape(len(batch), -1), []
-        for start in range(0, len(x), _SAMPLE_ROWS):
-            rows = slice(start, start + _SAMPLE_ROWS)
-            given = None if legal is None else legal[rows]
-            parts.append(support.portable(x[rows], given, enough=enough))
-        return np.vstack(parts)
-
-    return batch.with_arrays(
-        action_masks=allowed(batch.observations, batch.action_masks),
-        next_action_masks=allowed(batch.next_observations, batch.next_action_masks),
-    )
+    allowed = partial(support.portable, enough=enough)
+    here, there = on_both_sides(allowed, batch)
+    return batch.with_arrays(action_masks=here, next_action_masks=there)

@@ -87,7 +87,7 @@ def _reason(column: Column, episodes: Array) -> str | None:
     if len(labels) + (positions < 0).any() < 2:
         return "it never varies"
     memorised = f"its {len(labels):,} values could only be memorised"
-    pairs = len(np.unique(episodes * (len(labels) + 1) + positions))
+    pairs = len(np.unique(episodes * (len(labels) + 1) + positions, return_counts=True)[1])
     one_each = len(labels) == pairs > _EPISODES_PER_LABEL / 2
     if column.key in ("state", "state_id"):
         return None

@@ -10,6 +10,7 @@ import numpy as np
 
 from sparse_lspi.arrays import Array, Matrix
 from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.framework.relevance import relevant_coordinates
@@ -101,7 +102,7 @@ class FeatureMap(ABC):
 
         The result may hold anything finite in the rows where `legal` is false.
         """
-        return self.transform(x) @ weights  # type: ignore[no-any-return]
+        return in_pieces(lambda rows: self.transform(rows) @ weights, x)
 
     def fit(self, sample: Sample) -> "FeatureMap":
         """A feature map is also a basis, with nothing left to place."""
