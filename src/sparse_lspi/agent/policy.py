@@ -12,6 +12,7 @@ from sparse_lspi.agent.fitting.fingerprint import Fingerprint
 from sparse_lspi.agent.fitting.support import AnySupport
 from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.data.actions import AnyActions
+from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import require_finite
 from sparse_lspi.features.framework.action_code import ActionCode
@@ -152,7 +153,7 @@ class GreedyPolicy:
     def act_many(self, observations: Array, masks: Array | None) -> Array:
         x = observations.reshape(len(observations), -1)
         require_finite(x, "the observations")
-        return self.actions.actions(self.q.choose(x, masks))
+        return self.actions.actions(in_pieces(self.q.choose, x, masks))
 
     def _choose(self, observation: Any, legal: Array | None) -> Any:
         legal = None if legal is None else self.actions.require_legal(legal)[None]
