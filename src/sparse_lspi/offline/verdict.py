@@ -69,7 +69,7 @@ class Verdict:
         ]
         if self.policy.supported < WELL_SUPPORTED:
             share = f"{self.policy.supported:.0%}"
-            lines.insert(2, f"The log speaks for only {share} of the policy's decisions.")
+            lines.insert(2, f"The log has data for only {share} of the policy's decisions.")
         return "\n".join(lines)
 
 
@@ -82,7 +82,8 @@ def judge(
 ) -> Verdict:
     """Compare a policy with the logger of a batch.
 
-    The arguments are those of `estimate_value`, but an agent's `gamma` is its own by default.
+    `policy`, `batch`, `observation_space`, `action_space` and the `settings` are as for
+    `estimate_value`, but an agent's `gamma` is its own by default.
 
     >>> log = Transitions([0] * 100, [0, 1] * 50, [1.0, 3.0] * 50, None, [True] * 100)
     >>> verdict = judge(lambda state: 1, log, Discrete(1), Discrete(2))
