@@ -7,6 +7,7 @@ from gymnasium.spaces import Discrete
 from sparse_lspi import LSPI, Transitions, evaluate
 from sparse_lspi.agent.online.optimism import optimistic_values
 from sparse_lspi.agent.planning import planned
+from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.bellman.projection import Projection
 
 
@@ -74,3 +75,10 @@ def test_an_undiscounted_table_explores_before_any_episode_has_ended():
     settings = {"max_episode_steps": 200}
     agent = LSPI("CliffWalking-v1", gamma=1, seed=3, env_kwargs=settings).learn(6000)
     assert agent.q_values(36).max() == pytest.approx(-13, abs=0.01)
+
+
+def test_a_warm_start_below_every_return_does_not_linger_in_dead_ends():
+    batch = Transitions([0, 1], [0, 0], [-1.0, -1.0], [1, 2], [False, False])
+    projection = projected(batch, 3, 2)
+    low = QFunction(projection.layout, np.full(projection.size, -1000.0))
+    np.testing.assert_allclose(planned(projection, low, 0.99).weights[:2], -100)

@@ -20,13 +20,17 @@ def solve_dominant(matrix: Matrix, b: Vector) -> Vector | None:
 
     if not sparse.issparse(matrix) or matrix.shape != (len(b), len(b)):
         return None
-    diagonal, sizes = matrix.diagonal(), abs(matrix)
-    rows = sizes.sum(axis=1)
-    used = np.flatnonzero(rows + sizes.sum(axis=0))
-    if not len(used) or (2 * np.abs(diagonal[used]) <= (1 + 1e-12) * rows[used]).any():
+    entries = sparse.coo_array(matrix)
+    filled, is_used = entries.data != 0, np.zeros(len(b), bool)
+    places = np.array(entries.coords)[:, filled]
+    is_used[places] = True
+    used, places = np.flatnonzero(is_used), is_used.cumsum()[places] - 1
+    part = sparse.csr_array((entries.data[filled], tuple(places)), (len(used), len(used)))
+    diagonal = part.diagonal()
+    if not len(used) or (2 * np.abs(diagonal) <= (1 + 1e-12) * abs(part).sum(axis=1)).any():
         return None
-    unit = sparse.diags_array(1 / diagonal[used]) @ sparse.csc_array(matrix)[:, used][used]
-    x, right = np.zeros(len(b)), b[used] / diagonal[used]
+    unit = sparse.diags_array(1 / diagonal) @ part
+    x, right = np.zeros(len(b)), b[used] / diagonal
     size = np.abs(right).max() or 1.0
     if len(used) >= SPARSE_FROM and unit.nnz > 2 * len(used):  # One successor each never fills in.
         with np.errstate(all="ignore"):
