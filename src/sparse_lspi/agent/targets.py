@@ -10,6 +10,7 @@ its factor stay as they are. Where V(s′) is clipped, its bound takes the place
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ class Targets:
         """Each next state's greedy action and value, and whether the episode goes on there."""
         batch, q = segment.batch, self._q(segment)
         legal = batch.next_action_masks
-        scores = q.restrict(self._scores(segment, there, batch.next_observations, legal), legal)
+        scores = q.restrict(self._scores(segment, there, batch.successors, legal), legal)
         follow = q.best(scores, legal)
         value = q.at(scores, follow)
         live = ~batch.terminated & (value > -np.inf)
@@ -102,8 +103,8 @@ class Targets:
         layout = segment.layout
         return self.previous or QFunction(layout, np.zeros(layout.blocks * layout.features.size))
 
-    def _scores(self, segment: Segment, design: Design, x: Array, legal: Array | None) -> Array:
+    def _scores(self, segment: Segment, design: Design, x: Any, legal: Array | None) -> Array:
         q = self._q(segment)
         if q.layout is segment.layout:
             return design.q_values(q.weights, legal)
-        return q.scores(x.reshape(len(x), -1), legal)
+        return q.scores(np.asarray(x).reshape(len(x), -1), legal)

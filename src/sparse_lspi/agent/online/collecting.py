@@ -67,7 +67,8 @@ class Source:
 
     def take(self) -> Transitions | None:
         """The transitions since the last call. Checks in bulk leave none."""
-        return self._collector.take()
+        batch = self._collector.take()
+        return None if batch is None else batch.packed()
 
     def lent(self) -> AbstractContextManager[None]:
         """While a callback may play in the same environment."""

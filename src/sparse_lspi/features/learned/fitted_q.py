@@ -107,7 +107,7 @@ class _Part:
         code, indices = ActionCode.of(sample.actions), sample.actions.indices(batch.actions)
         n, last = len(batch), (batch.following < 0) & ~batch.terminated
         onward = np.where(last, n + np.cumsum(last) - 1, batch.following)
-        x = np.concatenate([batch.observations, batch.next_observations[last]])
+        x = np.concatenate([batch.observations, batch.successors[last]])
         x = x.reshape(-1, sample.coordinates.size)
         z = np.concatenate([read(x[at : at + 4096]) for at in range(0, len(x), 4096)])
         legal, live = None, ~batch.terminated
