@@ -5,20 +5,24 @@ The default basis is `features.Automatic`, and the default penalty is the evalua
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box
 
-from sparse_lspi.agent.settings import BULK, Iteration, Schedule
+from sparse_lspi.agent.settings import BULK, SURVIVAL, Iteration, Schedule
 from sparse_lspi.data.actions import GRID, Actions, AnyActions, actions_for
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.play.interface import bulk_of
+from sparse_lspi.data.play.interface import FOR_SURVIVAL, FOR_TRAINING, bulk_of
 from sparse_lspi.data.spaces import Coordinates, Space
-from sparse_lspi.features.automatic import may_be_learned
+from sparse_lspi.features.automatic import Automatic, may_be_learned
 from sparse_lspi.features.function import ActionFunction
 from sparse_lspi.features.layouts.layout import Layout, basis_of
 from sparse_lspi.features.learned.basis import Units
+from sparse_lspi.features.learned.survival import Risk, Survival
+
+if TYPE_CHECKING:
+    from sparse_lspi.agent.problem import Problem
 
 Settings = TypeVar("Settings", Iteration, Schedule)
 
@@ -55,6 +59,19 @@ def choose_actions(space: Space, grid: int | None, basis: Any) -> AnyActions:
     return actions_for(space, GRID if grid is None and listed else grid)
 
 
+def choose_problem(problem: "Problem", env: AnyEnv, held: Layout | None) -> "Problem":
+    """`Survival` is the basis where the environment says that nothing else counts.
+
+    An agent that has `held` other features goes on with those.
+    """
+    fresh = held is None or isinstance(basis_of(held), Risk)
+    if isinstance(problem.features, Automatic) and fresh and bulk_of(env, 1, FOR_SURVIVAL[:1]):
+        problem = replace(problem, features=Survival())
+    if isinstance(problem.features, Survival) and not problem.schedule and offers_bulk(env):
+        problem = replace(problem, schedule=SURVIVAL)
+    return problem
+
+
 def choose_iteration(given: Iteration, layout: Layout, one_hot: bool, bootstraps: bool) -> Choices:
     """`bootstraps` is whether any target depends on a next state's value."""
     basis, factored = basis_of(layout), not layout.n_actions
@@ -63,6 +80,8 @@ def choose_iteration(given: Iteration, layout: Layout, one_hot: bool, bootstraps
     if isinstance(basis, Units):  # The solve goes on with the network's own targets.
         iteration = _filled(given, damping=basis.trace, gap=basis.gap, multistep=True)
         return Choices("learned", factored, iteration)
+    if isinstance(basis, Risk):
+        return Choices("learned", factored, _filled(given, damping=0.0, gap=0.0, multistep=False))
     # The gap puts a kink in the targets, and multiplies the error of a basis too small for it.
     gap = float(np.interp(basis.size, _FEATURES_FOR_GAP, (0.0, GAP)))
     gap *= bootstraps and layout.blocks > 1
@@ -93,7 +112,7 @@ def choose_steps(coordinates: Coordinates, actions: AnyActions, bulk: bool) -> i
 
 def offers_bulk(env: AnyEnv) -> bool:
     """Whether the environment has compiled bulk play, and does not decline it."""
-    return bulk_of(env, 1, training=True) is not None
+    return bulk_of(env, 1, FOR_TRAINING) is not None
 
 
 def _filled(settings: Settings, **defaults: Any) -> Settings:

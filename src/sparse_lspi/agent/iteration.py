@@ -22,7 +22,9 @@ from sparse_lspi.bellman.variables import Variables
 from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
-from sparse_lspi.features.layouts.layout import Layout, is_one_hot
+from sparse_lspi.features.layouts.layout import Layout, basis_of, is_one_hot
+from sparse_lspi.features.learned import survival
+from sparse_lspi.features.learned.survival import Risk
 from sparse_lspi.features.learned.fitted_q import learned_discount
 from sparse_lspi.solvers.threads import threads_for
 
@@ -79,7 +81,9 @@ class PolicyIteration:
         self._gap, self._damping = settings.gap or 0.0, settings.damping or 0.0
         self._plans = self.is_tabular and settings.clip
         self._gamma = min(problem.gamma, MOST_GAMMA) if self._plans else problem.gamma
-        if self.choices.basis == "learned":
+        if isinstance(basis_of(layout), Risk):
+            self._gamma = min(problem.gamma, survival.MOST_GAMMA)
+        elif self.choices.basis == "learned":
             self._gamma = learned_discount(problem.gamma)
         n = sum(map(len, batches))
         self.projection = Projection(layout, batches[-1], n, settings.ridge, self.is_tabular)
@@ -88,6 +92,8 @@ class PolicyIteration:
         self._shares: Callable[[], Vector] = PenaltyShares(self.projection)
 
     def append(self, batch: Transitions) -> None:
+        if isinstance(basis_of(self.layout), Risk):
+            batch = survival.losses(batch)
         with threads_for(self.projection.size):
             self.projection.append(batch, self._actions.indices(batch.actions))
 

@@ -21,8 +21,7 @@ from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import as_basis
 from sparse_lspi.features.identity import Identity
-from sparse_lspi.features.layouts.layout import Layout, basis_of, layout_for
-from sparse_lspi.features.learned.basis import Units
+from sparse_lspi.features.layouts.layout import Layout, basis_of, is_learned, layout_for
 from sparse_lspi.limits import as_count, as_seed
 from sparse_lspi.solvers.threads import one_thread
 
@@ -114,6 +113,7 @@ class Problem:
         to_come: int = 0,
         previous: Layout | None = None,
         fresh: int = 0,
+        spent: float = 0.0,
     ) -> Layout:
         """Fit the basis to these transitions, which `to_come` more will join.
 
@@ -122,7 +122,7 @@ class Problem:
         every, total = batches, sum(map(len, batches))
         before = basis_of(previous) if previous else None
         # Placed features keep their random draws, and so their places. Training needs new ones.
-        rng = self.rng(0, 3, total, fresh) if isinstance(before, Units) else self.rng(0)
+        rng = self.rng(0, 3, total, to_come) if previous and is_learned(previous) else self.rng(0)
         most = min(_SAMPLE_ROWS, max(1000, _SAMPLE_NUMBERS // self.coordinates.width))
         # `Identity` does not depend on the data, so one row will do.
         share = (1 if isinstance(self.features, Identity) else most) / total
@@ -143,6 +143,7 @@ class Problem:
             self.gamma,
             before,
             fresh,
+            spent,
         )
         with one_thread():
             features = self.features.fit(sample)

@@ -103,3 +103,8 @@ BULK = Schedule(
     averaging=0.5,
 )
 """The default where the environment offers compiled bulk play, which makes steps cheap."""
+
+SURVIVAL = Schedule(
+    first_round=12_000, growth=0.0, window=120_000, exploration=0.0, checking=0.0, lanes=1000
+)
+"""The default for `Survival` in bulk. Its episodes soon last too long for a check to compare."""

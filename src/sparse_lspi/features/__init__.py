@@ -9,6 +9,7 @@ from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import ActionFunction, StateFunction
 from sparse_lspi.features.identity import Identity
 from sparse_lspi.features.learned.basis import Learned
+from sparse_lspi.features.learned.survival import Survival
 from sparse_lspi.features.polynomial import Polynomial
 from sparse_lspi.features.random_units import RandomFeatures
 from sparse_lspi.features.rbf import RBF, RBFGrid
@@ -32,6 +33,7 @@ __all__ = [
     "RandomFeatures",
     "Sample",
     "StateFunction",
+    "Survival",
     "Tabular",
     "TileCoding",
 ]

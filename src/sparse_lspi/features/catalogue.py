@@ -8,6 +8,7 @@ from sparse_lspi.features.fourier import Fourier
 from sparse_lspi.features.framework.base import Basis
 from sparse_lspi.features.identity import Identity
 from sparse_lspi.features.learned.basis import Learned
+from sparse_lspi.features.learned.survival import Survival
 from sparse_lspi.features.polynomial import Polynomial
 from sparse_lspi.features.random_units import RandomFeatures
 from sparse_lspi.features.rbf import RBF, RBFGrid
@@ -26,6 +27,7 @@ BASES: dict[str, type[Basis]] = {
     "random": RandomFeatures,
     "rbf": RBF,
     "rbf-grid": RBFGrid,
+    "survival": Survival,
     "tabular": Tabular,
     "tiles": TileCoding,
 }

@@ -11,9 +11,10 @@ from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collector_for
-from sparse_lspi.data.play.interface import bulk_of, time_limit
+from sparse_lspi.data.play.interface import FOR_SURVIVAL, FOR_TRAINING, bulk_of, time_limit
 from sparse_lspi.data.play.policies import Policy
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.learned.survival import Survival
 from sparse_lspi.solvers.threads import one_thread
 
 _LEAST_EPISODE_CAP = 1000
@@ -25,7 +26,8 @@ class Source:
 
     def __init__(self, problem: Problem, env: AnyEnv, lanes: int, rng: np.random.Generator) -> None:
         self._problem, self._env, self._rng = problem, env, rng
-        played = bulk_of(env, lanes, training=True) or env
+        hooks = FOR_SURVIVAL if isinstance(problem.features, Survival) else FOR_TRAINING
+        played = bulk_of(env, lanes, hooks) or env
         # Without a time limit, one trap could swallow the whole budget.
         cap = max(_LEAST_EPISODE_CAP, 10 / (1.001 - problem.gamma))
         self._collector = collector_for(

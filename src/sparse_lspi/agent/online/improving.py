@@ -8,9 +8,10 @@ from sparse_lspi.agent.online.optimism import optimistic_values
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layouts.layout import Layout, is_learned
+from sparse_lspi.features.layouts.layout import Layout, SharedWeights, is_learned
 
 _ROWS_FOR_LEARNED = 10_000
+_ROWS_SCORED = 100_000  # Where the networks must score a row for each action.
 
 
 class Improver:
@@ -30,7 +31,8 @@ class Improver:
             self._loop = loop = None  # Free the old features before computing the new.
             if is_learned(layout):
                 # The network has seen it all. The solve corrects it where the policy now goes.
-                batches = _latest(batches, max(_ROWS_FOR_LEARNED, fresh))
+                rows = layout.n_actions if isinstance(layout, SharedWeights) else 1
+                batches = _latest(batches, min(_ROWS_FOR_LEARNED, _ROWS_SCORED // rows))
             loop = self._loop = PolicyIteration(
                 self._problem, layout, batches, self._history, latest
             )

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_lspi.agent.defaults import choose_schedule, offers_bulk
+from sparse_lspi.agent.defaults import choose_problem, choose_schedule, offers_bulk
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration
 from sparse_lspi.agent.online.collecting import Source
 from sparse_lspi.agent.online.exploring import PartlyGreedy, explorer_for
@@ -37,6 +37,7 @@ class Learner:
     """Spends at most `steps` steps in `env`. It alone changes `progress`, its whole state."""
 
     def __init__(self, problem: Problem, env: AnyEnv, progress: Progress, steps: int) -> None:
+        problem = choose_problem(problem, env, progress.played and progress.played.q.layout)
         self._problem, self._progress, self._bulk = problem, progress, offers_bulk(env)
         self._begin, self._end = progress.steps, progress.steps + steps
         self._rng, schedule = problem.rng(_COLLECTING, progress.steps), self._schedule
@@ -85,7 +86,7 @@ class Learner:
         if progress.chosen is not None and not source.can_check:
             spared = min(math.ceil((schedule.checking or 0) * source.lanes), source.lanes - 1)
         # Much exploration finds what is new, and little shows what lies far into an episode.
-        learned = q is not None and is_learned(q.layout)
+        learned = q is not None and is_learned(q.layout) and schedule.exploration
         scales, began = _SCALES if learned else (1.0,), source.steps
         with self._keeping():
             for part, scale in enumerate(scales, 1):
@@ -131,21 +132,23 @@ class Learner:
             due = progress.steps >= 2 * progress.placed_at or is_learned(layout)
             if not (due and self._schedule.refit):
                 return layout
-        progress.placed_at, to_come = progress.steps, self._end - progress.steps
-        placed = self._problem.place_features(progress.batches, to_come, layout, progress.fresh)
+        progress.placed_at = progress.steps
+        placed = self._place(self._problem, progress.batches, layout, progress.fresh)
         return layout if layout is not None and same_tree(layout, placed) else placed
+
+    def _place(
+        self, problem: Problem, batches: list[Transitions], before: Layout | None, fresh: int
+    ) -> Layout:
+        steps, end = self._progress.steps, self._end
+        return problem.place_features(batches, end - steps, before, fresh, steps / end)
 
     def _seek_novelty(self) -> None:
         """Until the rewards say something, learn to reach the states seen least."""
         problem, progress = novelty_problem(self._problem), self._progress
         rng, before = problem.rng(_NOVELTY, progress.steps), progress.curious
         batch = reward_novelty(Transitions.concatenate(progress.batches), rng)
-        layout = problem.place_features(
-            [batch],
-            self._end - progress.steps,
-            before.q.layout if before else None,
-            len(progress.batches[-1]),
-        )
+        fresh = len(progress.batches[-1])
+        layout = self._place(problem, [batch], before.q.layout if before else None, fresh)
         loop = PolicyIteration(problem, layout, [batch], progress.history, before)
         loop.run(choose_schedule(problem.schedule, self._bulk, loop.choices.basis).iterations or 1)
         progress.curious = loop.iterate

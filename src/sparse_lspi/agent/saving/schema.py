@@ -35,7 +35,7 @@ from sparse_lspi.features.dictionary import basis as dictionary
 from sparse_lspi.features.framework import action_code, cube, scaling
 from sparse_lspi.features.layouts import layout, products
 from sparse_lspi.features.learned import basis as learned
-from sparse_lspi.features.learned import grid, inputs
+from sparse_lspi.features.learned import grid, inputs, survival
 from sparse_lspi.storage.registry import register
 
 # Settings. The basis comes first: on loading, a user's functions are matched by their order.
@@ -110,6 +110,8 @@ register("random-map", random_units.RandomUnits, "cube directions offsets activa
 register("rbf", rbf.RBF, "centres widths normalise columns bounds")
 register("rbf-grid", rbf.RBFGrid, "points widths normalise columns bounds")
 register("rbf-map", rbf.Gaussians, "cube centres widths lower upper normalise")
+register("survival", survival.Survival, "units passes")
+register("survival-map", survival.Risk, "layers")
 register("tabular", tabular.Tabular)
 register("tabular-map", tabular.JointCode, "labels low levels")
 register("terms-map", terms.Terms, "labels columns kinds points products")

@@ -1,5 +1,6 @@
 """The Gymnasium conventions that collection and evaluation share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -8,6 +9,9 @@ from gymnasium.vector import VectorEnv
 
 from sparse_lspi.data.environments import AnyEnv, EnvSource, make_env
 from sparse_lspi.data.spaces import Space
+
+FOR_TRAINING = "bulk_training", "bulk"
+FOR_SURVIVAL = "bulk_survival", *FOR_TRAINING
 
 
 def open_env(source: EnvSource, /, **kwargs: Any) -> AnyEnv:
@@ -25,9 +29,11 @@ def spaces_of(env: AnyEnv) -> tuple[Space, Space]:
     return env.observation_space, env.action_space
 
 
-def bulk_of(env: AnyEnv, lanes: int, *, training: bool = False) -> VectorEnv[Any, Any, Any] | None:
-    """The compiled vector form that the outermost environment offers, if any."""
-    for name in ("bulk_training", "bulk") if training else ("bulk",):
+def bulk_of(
+    env: AnyEnv, lanes: int, hooks: Sequence[str] = ("bulk",)
+) -> VectorEnv[Any, Any, Any] | None:
+    """The compiled vector form that the outermost environment offers by the first of `hooks`."""
+    for name in hooks:
         if hasattr(env, name) and (bulk := getattr(env, name)(lanes)) is not None:
             return bulk  # type: ignore[no-any-return]
     return None

@@ -80,13 +80,17 @@ class ExploringTetris(BulkTetris):
     """Short episodes, which start from boards met earlier, evenly over the stack's mean height.
 
     A good player is so rarely in danger that whole games would not teach it to get out again. The
-    starts stop at half the board: above that, the luck of losing or not drowns all other signal.
+    starts go up to a mean height of `highest` rows, and a little more.
     """
+
+    def __init__(self, games: Games, rows: Rows, highest: int) -> None:
+        super().__init__(games, rows)
+        self._highest = highest
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        levels = self._games.height // 2 + 1
+        levels = self._highest + 1
         self._kept = np.zeros((levels, _BOARDS_KEPT, self._games.boards.shape[1]), np.uint32)
         self._met = np.zeros(levels, np.int64)
         self._met[_LOWEST] = 1  # The empty board stands in until there is another.

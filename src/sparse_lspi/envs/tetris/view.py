@@ -1,5 +1,7 @@
 """Tetris as an agent sees it: one row of measurements for each placement."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -51,10 +53,22 @@ class TetrisFeatures(
         return self._side_by_side(BulkTetris, lanes)
 
     def bulk_training(self, lanes: int) -> BulkTetris | None:
-        """The same in short episodes, which start from boards of every height met so far."""
-        return self._side_by_side(ExploringTetris, lanes)
+        """The same in short episodes, which start from boards that are up to half full.
 
-    def _side_by_side(self, kind: type[BulkTetris], lanes: int) -> BulkTetris | None:
+        Above that, the luck of losing or not would drown all else in a least-squares fit.
+        """
+        return self._side_by_side(partial(ExploringTetris, highest=self._games.height // 2), lanes)
+
+    def bulk_survival(self, lanes: int) -> BulkTetris | None:
+        """The same from boards that are up to nearly full, to learn the risk of losing from.
+
+        Only survival counts, since in the long run each piece clears the same share of a line.
+        """
+        return self._side_by_side(partial(ExploringTetris, highest=self._games.height - 3), lanes)
+
+    def _side_by_side(
+        self, kind: Callable[[Games, Rows], BulkTetris], lanes: int
+    ) -> BulkTetris | None:
         inner: Any = self.env
         while type(inner) in _HARMLESS:
             inner = inner.env

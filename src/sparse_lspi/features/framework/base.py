@@ -34,6 +34,7 @@ class Sample:
         gamma: The discount.
         previous: The feature map that the last fit gave, if any.
         fresh: How many of the transitions have come since that fit.
+        spent: The share of `learn`'s steps that have been taken. 0 in `fit`.
     """
 
     coordinates: Coordinates
@@ -46,6 +47,7 @@ class Sample:
     gamma: float = 0.0
     previous: "FeatureMap | None" = None
     fresh: int = 0
+    spent: float = 0.0
 
     @cached_property
     def whole(self) -> Transitions | None:

@@ -47,8 +47,7 @@ def train(
     bounds, trainer = value_bounds([whole], gamma), None
     most = min(_ROWS_A_PART, max(1000, _NUMBERS_A_PART // sample.coordinates.width))
     # Online, steps shrink as the budget runs out, so that the last policy is a settled one.
-    online = sample.previous is not None
-    pace = 1 - _SLOWING * len(whole) / max(sample.budget, len(whole)) * online
+    pace = 1 - _SLOWING * sample.spent
     parts = -(-steps // _STEPS_A_PART)
     for _ in range(parts):
         batch = _stretches(whole, most, rng)

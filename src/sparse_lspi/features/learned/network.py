@@ -37,10 +37,17 @@ def hidden_units(z: Array, layers: Layers) -> Array:
 
 
 def outputs(z: Array, layers: Layers) -> Array:
-    """The networks' outputs, of shape (twins, rows, outputs)."""
+    """The networks' outputs, of shape (twins, rows, outputs). Faster than by `hidden_units`."""
+    from sparse_lspi.features.learned.kernels import activate  # Loads numba.
+
     *hidden, head = layers
-    parts = (z[at : at + _ROWS_AT_ONCE] for at in range(0, len(z), _ROWS_AT_ONCE))
-    return np.concatenate([hidden_units(p, hidden) @ head[:, :-1] + head[:, -1:] for p in parts], 1)
+    found = np.empty((len(head), len(z), head.shape[2]), np.float32)
+    for at in range(0, len(z), _ROWS_AT_ONCE):
+        units = z[at : at + _ROWS_AT_ONCE].astype(np.float32, copy=False)
+        for layer in hidden:
+            units = activate(units @ layer[:, :-1], layer)[0]
+        np.matmul(units, head[:, :-1], out=found[:, at : at + _ROWS_AT_ONCE])
+    return np.asarray(found + head[:, -1:])
 
 
 def random_layers(sizes: Sequence[int], rng: np.random.Generator) -> list[Array]:
@@ -60,9 +67,9 @@ class Trainer:
     `pace` scales that step.
     """
 
-    def __init__(self, layers: Layers, centre: float, unit: float, pace: float) -> None:
+    def __init__(self, layers: Layers, centre: float, unit: float, pace: float, smoothing: float = _SMOOTHING) -> None:
         self._centre, self._unit, self._steps = centre, unit, 0
-        self._rate = _RATE * pace
+        self._rate, self._smoothing = _RATE * pace, smoothing
         self._state = np.zeros((5, sum(layer.size for layer in layers)), np.float32)
         ends = np.cumsum([layer.size for layer in layers])[:-1]
         self._weights, self._gradients, self._average = (
@@ -85,14 +92,14 @@ class Trainer:
 
     def train(self, z: Array, codes: Array, targets: Array, samples: Array) -> None:
         """One step for each entry of `samples`, which holds the rows for each twin."""
-        from sparse_lspi.features.learned.kernels import adam_step  # Loads numba.
+        from sparse_lspi.features.learned.kernels import adam_step
 
         scaled = ((targets - self._centre) / self._unit).astype(np.float32)
         codes = codes.astype(np.float32)
         for rows in samples:
             find_gradients(self._weights, self._gradients, z[rows], codes[rows], scaled[rows])
             self._steps += 1
-            settings = self._rate, _DECAY, _SMOOTHING, 1 / (1 - 0.999**self._steps)
+            settings = self._rate, _DECAY, self._smoothing, 1 / (1 - 0.999**self._steps)
             adam_step(*self._state, *map(np.float32, settings))
 
 

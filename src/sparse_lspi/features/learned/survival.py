@@ -1,0 +1,165 @@
+"""A basis for tasks in which only survival counts: a network's estimate of the risk of losing.
+
+A row's risk is E[γᵀ], where T counts the steps until the episode terminates. Under a good policy it
+spans many powers of ten, and nearly all decisions are made where it is least. Least squares would
+see only the few rows near the end, so the network learns its logarithm, to a like relative error
+everywhere. It is fitted as a gamma regression is, which keeps the mean unbiased.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import ClassVar
+
+import numpy as np
+
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.returns import later_errors
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.framework.base import FeatureMap, Sample
+from sparse_lspi.features.learned.network import Layers, Trainer, hidden_units, outputs, random_layers
+from sparse_lspi.limits import make_counts
+
+MOST_GAMMA = 0.96  # With a longer horizon, all safe rows have nearly the same risk.
+_TRACE = 0.5
+_ROWS_A_STEP = 256
+_PACE, _LEAST_PACE = 2.0, 0.03
+_MOST_RATIO = 30.0  # Of a target to its estimate.
+_RIDGE = 0.1
+_FIRST = -6.0
+_SMOOTH = 0.05
+
+
+@dataclass(frozen=True)
+class Survival:
+    """For one row per action, where the aim is to put off the end of the episode.
+
+    The rewards are not used. Q is minus the discounted chance of termination, with γ at most 0.96.
+
+    Args:
+        units: The width of the first hidden layer. The second is half as wide.
+        passes: How many times the network is trained on each transition, on average.
+
+    >>> from sparse_lspi import LSPI
+    >>> agent = LSPI("sparse_lspi/Tetris-v0", Survival(16), seed=0, env_kwargs={"height": 6})
+    >>> agent.learn(2000).selected_features()[0].name
+    'risk'
+    """
+
+    units: int = 96
+    passes: int = 3
+
+    def __post_init__(self) -> None:
+        make_counts(self, "units", "passes")
+
+    def fit(self, sample: Sample) -> "Risk":
+        if not (sample.coordinates.action_rows and sample.batches):
+            raise ValueError("Survival needs transitions that observe one row for each action")
+        rng, batches = sample.rng, sample.batches
+        forth = _whitening(sample.x)
+        if isinstance(sample.previous, Risk):
+            first, *rest = sample.previous.layers
+            layers = [np.linalg.solve(forth, first), *rest]
+        else:
+            sizes = [len(forth) - 1, self.units, -(-self.units // 2), 1]
+            layers = [layer[:1] for layer in random_layers(sizes, rng)]
+            layers[-1][:, -1] = _FIRST
+        trainer = Trainer(layers, 0.0, 1.0, _PACE * max(1 - sample.spent, _LEAST_PACE), _SMOOTH)
+        single = forth.astype(np.float32)
+        for back in (*rng.integers(len(batches), size=self.passes - 1), -1):
+            x = _taken(batches[back], sample)
+            z = x @ single[:-1, :-1] + single[-1, :-1]
+            _train(trainer, z, batches[back], min(sample.gamma, MOST_GAMMA), rng)
+        first, *rest = trainer.layers
+        return Risk(((forth @ first).astype(np.float32), *rest))
+
+
+def losses(batch: Transitions) -> Transitions:
+    """The batch with a reward of −1 where it terminates, and 0 elsewhere."""
+    return batch.with_arrays(rewards=-1.0 * batch.terminated)
+
+
+def risk_values(
+    x: Array, weights: Array, layers: Layers, run: Callable[[Array, Layers], Array]
+) -> Array:
+    """The weighted sum of the features of rows `x`. `run` gives a network's outputs."""
+    head = np.dstack([layers[-1], np.append(weights[1:], 0.0)[None]]).astype(np.float32)
+    logs, corrections = run(x, [*layers[:-1], head])[0].T
+    risk = np.exp(logs, dtype=float)
+    return np.asarray(risk * (weights[0] + risk * corrections))
+
+
+def _plain_outputs(x: Array, layers: Layers) -> Array:
+    *hidden, head = layers
+    return np.asarray(hidden_units(x.astype(np.float32), hidden) @ head[:, :-1] + head[:, -1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Risk(FeatureMap):
+    """The network's risk, and its square times each last unit. `layers` read the raw columns.
+
+    The evaluator sees only the rows of high risk, so its corrections must fade among the others.
+    """
+
+    compact: ClassVar[bool] = True
+
+    layers: tuple[Array, ...]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return ["risk", *(f"risk^2 * unit {j}" for j in range(self.layers[-1].shape[1] - 1))]
+
+    @cached_property
+    def start(self) -> Array:
+        return -np.eye(1, self.size).ravel()
+
+    @cached_property
+    def portable_values(self) -> Callable[[Array, Array], Array]:
+        return partial(risk_values, layers=self.layers, run=_plain_outputs)
+
+    def transform(self, x: Array) -> Array:
+        units, head = hidden_units(x.astype(np.float32), self.layers[:-1])[0], self.layers[-1][0]
+        risk = np.exp(units @ head[:-1] + head[-1], dtype=float)
+        return np.hstack([risk, risk**2 * units])
+
+    def values(self, x: Array, weights: Array, legal: Array | None = None) -> Array:
+        rows, values = np.arange(len(x)) if legal is None else np.flatnonzero(legal), np.zeros(len(x))
+        values[rows] = risk_values(x.take(rows, axis=0), weights, self.layers, outputs)
+        return values
+
+
+def _taken(batch: Transitions, sample: Sample) -> Array:
+    """The row of each action taken."""
+    assert sample.actions is not None
+    rows = batch.observations.reshape(-1, sample.coordinates.size)
+    first = np.arange(len(batch)) * sample.coordinates.action_rows
+    return rows.take(first + sample.actions.indices(batch.actions), axis=0).astype(np.float32)
+
+
+def _whitening(x: Array) -> Array:
+    """The matrix that takes a row and a 1 to nearly uncorrelated columns of unit size, and a 1."""
+    mean, spread = x.mean(axis=0, dtype=float), x.std(axis=0, dtype=float)
+    spread[spread == 0] = 1.0
+    u = (x - mean) / spread
+    sizes, axes = np.linalg.eigh(u.T @ u / len(u))
+    forth = np.eye(len(mean) + 1)
+    forth[:-1, :-1] = (axes / np.sqrt(sizes + _RIDGE)) @ axes.T / spread[:, None]
+    forth[-1, :-1] = -mean @ forth[:-1, :-1]
+    return forth
+
+
+def _train(
+    trainer: Trainer, z: Array, batch: Transitions, gamma: float, rng: np.random.Generator
+) -> None:
+    """One pass towards the λ-returns of the actions that were taken."""
+    logs = outputs(z, trainer.layers)[0, :, 0].astype(float)
+    values, known = -np.minimum(np.exp(logs), 1.0), batch.terminated | (batch.following >= 0)
+    ahead = np.where(batch.terminated, 0.0, values[batch.following])
+    # An episode's last row, if it was cut short, is only bootstrapped from.
+    batch = batch.with_arrays(rewards=np.where(known, losses(batch).rewards, values - gamma * ahead))
+    ahead += _TRACE * later_errors(batch, values, ahead, gamma, _TRACE)
+    ratios = np.clip(-(batch.rewards + gamma * ahead) / np.exp(logs), 0, _MOST_RATIO)
+    if known.any():
+        steps = -(-np.count_nonzero(known) // _ROWS_A_STEP)
+        rows = np.resize(rng.permutation(np.flatnonzero(known)), (steps, 1, _ROWS_A_STEP))
+        trainer.train(z, np.ones((len(z), 1)), logs + ratios - 1, rows)
