@@ -5,7 +5,7 @@ The default basis is `features.Automatic`, and the default penalty is the evalua
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -13,16 +13,14 @@ from gymnasium.spaces import Box
 from sparse_lspi.agent.settings import BULK, SURVIVAL, Iteration, Schedule
 from sparse_lspi.data.actions import GRID, Actions, AnyActions, actions_for
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.play.interface import FOR_SURVIVAL, FOR_TRAINING, bulk_of
+from sparse_lspi.data.play.interface import FOR_TRAINING, bulk_of
 from sparse_lspi.data.spaces import Coordinates, Space
 from sparse_lspi.features.automatic import Automatic, may_be_learned
+from sparse_lspi.features.framework.base import Basis
 from sparse_lspi.features.function import ActionFunction
 from sparse_lspi.features.layouts.layout import Layout, basis_of
 from sparse_lspi.features.learned.basis import Units
 from sparse_lspi.features.learned.survival import Risk, Survival
-
-if TYPE_CHECKING:
-    from sparse_lspi.agent.problem import Problem
 
 Settings = TypeVar("Settings", Iteration, Schedule)
 
@@ -31,6 +29,7 @@ GAP = 0.85
 _FEATURES_FOR_GAP = 20, 80
 _MOST_GRID_DIMENSIONS = 4
 _STEPS, _LEARNED_STEPS, _MOST_TABLE_STEPS, _BULK_STEPS = 30_000, 100_000, 200_000, 500_000
+_SURVIVAL_STEPS = 6_000_000
 _STEPS_AN_ENTRY = 30
 
 
@@ -39,7 +38,7 @@ class Choices:
     """What the agent settled on for its latest solve.
 
     Attributes:
-        basis: `table` (one feature a state), `learned`, or `fixed` for any other.
+        basis: `table` (one feature a state), `learned`, `survival`, or `fixed` for any other.
         factored: Whether each component of the action is chosen by itself.
         bulk: Whether the environment was played in bulk.
         schedule: None after `fit`.
@@ -59,17 +58,16 @@ def choose_actions(space: Space, grid: int | None, basis: Any) -> AnyActions:
     return actions_for(space, GRID if grid is None and listed else grid)
 
 
-def choose_problem(problem: "Problem", env: AnyEnv, held: Layout | None) -> "Problem":
-    """`Survival` is the basis where the environment says that nothing else counts.
+def choose_basis(
+    given: Basis, schedule: Schedule | None, env: AnyEnv, steps: float, held: Layout | None = None
+) -> Basis:
+    """`Survival` where the environment says that nothing else counts, if `steps` are enough for it.
 
-    An agent that has `held` other features goes on with those.
+    It needs its own schedule. An agent whose features so far, `held`, are of that kind keeps it.
     """
-    fresh = held is None or isinstance(basis_of(held), Risk)
-    if isinstance(problem.features, Automatic) and fresh and bulk_of(env, 1, FOR_SURVIVAL[:1]):
-        problem = replace(problem, features=Survival())
-    if isinstance(problem.features, Survival) and not problem.schedule and offers_bulk(env):
-        problem = replace(problem, schedule=SURVIVAL)
-    return problem
+    enough = steps >= _BULK_STEPS or (held is not None and isinstance(basis_of(held), Risk))
+    free = isinstance(given, Automatic) and schedule is None
+    return Survival() if free and enough and bulk_of(env, 1, ["bulk_survival"]) else given
 
 
 def choose_iteration(given: Iteration, layout: Layout, one_hot: bool, bootstraps: bool) -> Choices:
@@ -81,7 +79,7 @@ def choose_iteration(given: Iteration, layout: Layout, one_hot: bool, bootstraps
         iteration = _filled(given, damping=basis.trace, gap=basis.gap, multistep=True)
         return Choices("learned", factored, iteration)
     if isinstance(basis, Risk):
-        return Choices("learned", factored, _filled(given, damping=0.0, gap=0.0, multistep=False))
+        return Choices("survival", factored, _filled(given, damping=0.0, gap=0.0, multistep=False))
     # The gap puts a kink in the targets, and multiplies the error of a basis too small for it.
     gap = float(np.interp(basis.size, _FEATURES_FOR_GAP, (0.0, GAP)))
     gap *= bootstraps and layout.blocks > 1
@@ -90,7 +88,9 @@ def choose_iteration(given: Iteration, layout: Layout, one_hot: bool, bootstraps
 
 def choose_schedule(given: Schedule | None, bulk: bool, basis: str) -> Schedule:
     """For a `basis` as `Choices` names it."""
-    schedule = given or (BULK if bulk else Schedule())
+    schedule = given or ((SURVIVAL if basis == "survival" else BULK) if bulk else Schedule())
+    if basis == "survival":  # It learns the risk of the policy that plays, whose episodes are long.
+        schedule = _filled(schedule, growth=0.0, iterations=1, exploration=0.0, checking=0.0)
     if basis == "learned":
         schedule = _filled(schedule, growth=0.05, iterations=1, exploration=0.2, checking=0.3)
     if basis == "table":
@@ -98,10 +98,10 @@ def choose_schedule(given: Schedule | None, bulk: bool, basis: str) -> Schedule:
     return _filled(schedule, growth=0.15, iterations=4, exploration=0.3, checking=0.15)
 
 
-def choose_steps(coordinates: Coordinates, actions: AnyActions, bulk: bool) -> int:
-    """The budget of `learn`, from the spaces alone."""
-    if bulk:
-        return _BULK_STEPS
+def choose_steps(coordinates: Coordinates, actions: AnyActions, basis: Basis, env: AnyEnv) -> int:
+    """The budget of `learn`, before any data."""
+    if offers_bulk(env):
+        return _SURVIVAL_STEPS if isinstance(basis, Survival) else _BULK_STEPS
     if may_be_learned(coordinates, actions) and coordinates.size > 1:
         return _LEARNED_STEPS
     entries = math.prod(coordinates.levels.tolist()) * (

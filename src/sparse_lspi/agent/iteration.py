@@ -22,9 +22,8 @@ from sparse_lspi.bellman.variables import Variables
 from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
-from sparse_lspi.features.layouts.layout import Layout, basis_of, is_one_hot
+from sparse_lspi.features.layouts.layout import Layout, is_one_hot
 from sparse_lspi.features.learned import survival
-from sparse_lspi.features.learned.survival import Risk
 from sparse_lspi.features.learned.fitted_q import learned_discount
 from sparse_lspi.solvers.threads import threads_for
 
@@ -81,7 +80,7 @@ class PolicyIteration:
         self._gap, self._damping = settings.gap or 0.0, settings.damping or 0.0
         self._plans = self.is_tabular and settings.clip
         self._gamma = min(problem.gamma, MOST_GAMMA) if self._plans else problem.gamma
-        if isinstance(basis_of(layout), Risk):
+        if self.choices.basis == "survival":
             self._gamma = min(problem.gamma, survival.MOST_GAMMA)
         elif self.choices.basis == "learned":
             self._gamma = learned_discount(problem.gamma)
@@ -92,7 +91,7 @@ class PolicyIteration:
         self._shares: Callable[[], Vector] = PenaltyShares(self.projection)
 
     def append(self, batch: Transitions) -> None:
-        if isinstance(basis_of(self.layout), Risk):
+        if self.choices.basis == "survival":
             batch = survival.losses(batch)
         with threads_for(self.projection.size):
             self.projection.append(batch, self._actions.indices(batch.actions))

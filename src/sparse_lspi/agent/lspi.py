@@ -1,6 +1,7 @@
 """The agent: least-squares policy iteration on a fixed batch or in an environment."""
 
 import copy
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -8,7 +9,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from sparse_lspi.agent.acting import Agent
-from sparse_lspi.agent.defaults import choose_steps, offers_bulk
+from sparse_lspi.agent.defaults import choose_basis, choose_steps
 from sparse_lspi.agent.fitting.fitter import fit_batch
 from sparse_lspi.agent.inspection.importance import input_importance
 from sparse_lspi.agent.inspection.states import States
@@ -253,7 +254,9 @@ class LSPI(Agent):
     @property
     def default_steps(self) -> int:
         """The budget of `learn` where none is given."""
-        return choose_steps(self.problem.coordinates, self.actions, offers_bulk(self.env))
+        problem = self.problem
+        basis = choose_basis(problem.features, problem.schedule, self.env, math.inf)
+        return choose_steps(problem.coordinates, problem.actions, basis, self.env)
 
     def _restore(self, stored: Stored, env: AnyEnv | None) -> Self:
         self.problem, self._progress = stored.problem, stored.progress

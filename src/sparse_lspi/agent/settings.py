@@ -104,7 +104,5 @@ BULK = Schedule(
 )
 """The default where the environment offers compiled bulk play, which makes steps cheap."""
 
-SURVIVAL = Schedule(
-    first_round=12_000, growth=0.0, window=120_000, exploration=0.0, checking=0.0, lanes=1000
-)
-"""The default for `Survival` in bulk. Its episodes soon last too long for a check to compare."""
+SURVIVAL = Schedule(first_round=12_000, window=120_000, lanes=1000)
+"""The same for the `Survival` basis, which gains from many short rounds."""

@@ -51,7 +51,7 @@ class Automatic:
         )
         if learned:
             small = (
-                len(coordinates.inputs) <= _FEW_INPUTS and getattr(actions, "components", 0) == 1
+                len(coordinates.inputs) <= _FEW_INPUTS and getattr(actions, "components", 1) == 1
             )
             return Learned(48, updates=0.5) if small else Learned()
         # Each action has its own weights, and a solve costs the cube of their number.

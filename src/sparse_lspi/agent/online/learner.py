@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_lspi.agent.defaults import choose_problem, choose_schedule, offers_bulk
+from sparse_lspi.agent.defaults import choose_basis, choose_schedule, offers_bulk
 from sparse_lspi.agent.iteration import Iterate, PolicyIteration
 from sparse_lspi.agent.online.collecting import Source
 from sparse_lspi.agent.online.exploring import PartlyGreedy, explorer_for
@@ -23,12 +23,13 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Layout, is_learned, is_one_hot
+from sparse_lspi.features.learned.survival import Survival
 from sparse_lspi.limits import as_count
 from sparse_lspi.storage.trees import same_tree
 
 _MERGED_BELOW_BYTES = 2**26
 _SCALES = 2.0, 0.7, 0.3
-_RECENT = {"fixed": 0.5, "learned": 0.75, "table": math.inf}
+_RECENT = {"fixed": 0.5, "learned": 0.75, "survival": 0.75, "table": math.inf}
 """The share of the data that a policy needs to stay in the running. A table's last is its best."""
 _COLLECTING, _NOVELTY, _CHECKING = 1, 2, 3
 
@@ -37,7 +38,9 @@ class Learner:
     """Spends at most `steps` steps in `env`. It alone changes `progress`, its whole state."""
 
     def __init__(self, problem: Problem, env: AnyEnv, progress: Progress, steps: int) -> None:
-        problem = choose_problem(problem, env, progress.played and progress.played.q.layout)
+        held = progress.played.q.layout if progress.played else None
+        basis = choose_basis(problem.features, problem.schedule, env, steps, held)
+        problem = replace(problem, features=basis)
         self._problem, self._progress, self._bulk = problem, progress, offers_bulk(env)
         self._begin, self._end = progress.steps, progress.steps + steps
         self._rng, schedule = problem.rng(_COLLECTING, progress.steps), self._schedule
@@ -61,8 +64,10 @@ class Learner:
 
     @property
     def _schedule(self) -> Schedule:
-        choices = self._progress.choices
-        return choose_schedule(self._problem.schedule, self._bulk, choices.basis if choices else "")
+        problem, choices = self._problem, self._progress.choices
+        if isinstance(problem.features, Survival):  # Known before the first solve.
+            return choose_schedule(problem.schedule, self._bulk, "survival")
+        return choose_schedule(problem.schedule, self._bulk, choices.basis if choices else "")
 
     def _plan(self, left: int) -> tuple[int, int, bool]:
         """The next round's steps of exploring and of checking, and whether it is the last."""

@@ -26,8 +26,8 @@ _ROWS_A_STEP = 256
 _PACE, _LEAST_PACE = 2.0, 0.03
 _MOST_RATIO = 30.0  # Of a target to its estimate.
 _RIDGE = 0.1
-_FIRST = -6.0
-_SMOOTH = 0.05
+_FIRST_LOG = -6.0  # Risk spreads back from the losses much faster than it fades.
+_SMOOTHING = 0.05
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class Survival:
         else:
             sizes = [len(forth) - 1, self.units, -(-self.units // 2), 1]
             layers = [layer[:1] for layer in random_layers(sizes, rng)]
-            layers[-1][:, -1] = _FIRST
-        trainer = Trainer(layers, 0.0, 1.0, _PACE * max(1 - sample.spent, _LEAST_PACE), _SMOOTH)
+            layers[-1][:, -1] = _FIRST_LOG
+        trainer = Trainer(layers, 0.0, 1.0, _PACE * max(1 - sample.spent, _LEAST_PACE), _SMOOTHING)
         single = forth.astype(np.float32)
         for back in (*rng.integers(len(batches), size=self.passes - 1), -1):
             x = _taken(batches[back], sample)
