@@ -1,8 +1,16 @@
 """The fused training kernels against the plain forward pass."""
 
+from functools import partial
+
 import numpy as np
 
-from sparse_lspi.features.learned.network import Trainer, find_gradients, outputs, random_layers
+from sparse_lspi.features.learned.network import (
+    Trainer,
+    find_gradients,
+    outputs,
+    random_layers,
+    squared_error_slopes,
+)
 
 
 def test_gradients_match_finite_differences():
@@ -11,7 +19,8 @@ def test_gradients_match_finite_differences():
     layers[-1][:] = rng.normal(size=layers[-1].shape)
     z, codes, targets = (rng.normal(size=s).astype(np.float32) for s in ((9, 3), (9, 2), 9))
     found = [np.zeros_like(layer) for layer in layers]
-    find_gradients(layers, found, *(np.stack([part, part]) for part in (z, codes, targets)))
+    inputs, *wanted = (np.stack([part, part]) for part in (z, codes, targets))
+    find_gradients(layers, found, inputs, partial(squared_error_slopes, *wanted))
 
     def loss(exact):
         return ((np.vecdot(outputs(z, exact), codes) - targets) ** 2).mean(axis=1).sum() / 2

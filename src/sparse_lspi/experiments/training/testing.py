@@ -114,7 +114,7 @@ class SpotChecks:
 
     def after(self, record: Round) -> None:
         agent, began = self._agent, time.monotonic()
-        unchecked = agent.fitted and agent.choices.schedule and not agent.choices.schedule.checking
+        unchecked = agent.choices and agent.choices.schedule and not agent.choices.schedule.checking
         if unchecked and began >= self._due and bulk_of(agent.env, 1):
             result = evaluate(
                 agent, agent.env, _SPOT_EPISODES, record.steps, total_steps=_SPOT_STEPS

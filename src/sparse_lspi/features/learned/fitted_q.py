@@ -15,7 +15,7 @@ from sparse_lspi.data.returns import later_errors, value_bounds
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.framework.action_code import ActionCode
 from sparse_lspi.features.framework.base import Sample
-from sparse_lspi.features.learned.network import TWINS, Layers, Trainer, outputs
+from sparse_lspi.features.learned.network import TWINS, Layers, Trainer, compiled_outputs
 
 _ROWS_A_STEP = 128
 _STEPS_A_SWEEP = 60, 250
@@ -126,7 +126,7 @@ class _Part:
 
     def assess(self, layers: Layers) -> tuple[Array, Array, Array]:
         """Each row's value, its next state's, and how far its action scores below the best."""
-        twins, n = outputs(self.z, layers), len(self.onward)
+        twins, n = compiled_outputs(self.z, layers), len(self.onward)
         if self.code is None:
             twins = twins.reshape(TWINS, max(n, self.onward.max() + 1), -1)
             mean = twins.mean(axis=0)

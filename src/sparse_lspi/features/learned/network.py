@@ -5,7 +5,8 @@ little. Every array has the twins along its first axis, and is in single precisi
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -37,7 +38,14 @@ def hidden_units(z: Array, layers: Layers) -> Array:
 
 
 def outputs(z: Array, layers: Layers) -> Array:
-    """The networks' outputs, of shape (twins, rows, outputs). Faster than by `hidden_units`."""
+    """The networks' outputs, of shape (twins, rows, outputs)."""
+    *hidden, head = layers
+    parts = (z[at : at + _ROWS_AT_ONCE] for at in range(0, len(z), _ROWS_AT_ONCE))
+    return np.concatenate([hidden_units(p, hidden) @ head[:, :-1] + head[:, -1:] for p in parts], 1)
+
+
+def compiled_outputs(z: Array, layers: Layers) -> Array:
+    """The same in about half the time, where numba may be used."""
     from sparse_lspi.features.learned.kernels import activate  # Loads numba.
 
     *hidden, head = layers
@@ -67,7 +75,9 @@ class Trainer:
     `pace` scales that step.
     """
 
-    def __init__(self, layers: Layers, centre: float, unit: float, pace: float, smoothing: float = _SMOOTHING) -> None:
+    def __init__(
+        self, layers: Layers, centre: float, unit: float, pace: float, smoothing: float = _SMOOTHING
+    ) -> None:
         self._centre, self._unit, self._steps = centre, unit, 0
         self._rate, self._smoothing = _RATE * pace, smoothing
         self._state = np.zeros((5, sum(layer.size for layer in layers)), np.float32)
@@ -92,19 +102,31 @@ class Trainer:
 
     def train(self, z: Array, codes: Array, targets: Array, samples: Array) -> None:
         """One step for each entry of `samples`, which holds the rows for each twin."""
-        from sparse_lspi.features.learned.kernels import adam_step
-
         scaled = ((targets - self._centre) / self._unit).astype(np.float32)
         codes = codes.astype(np.float32)
         for rows in samples:
-            find_gradients(self._weights, self._gradients, z[rows], codes[rows], scaled[rows])
-            self._steps += 1
-            settings = self._rate, _DECAY, self._smoothing, 1 / (1 - 0.999**self._steps)
-            adam_step(*self._state, *map(np.float32, settings))
+            self.step(z[rows], partial(squared_error_slopes, codes[rows], scaled[rows]))
+
+    def step(self, z: Array, slopes: Callable[[Array], Array]) -> None:
+        """One step on any loss, whose gradient in the outputs for `z` is `slopes(outputs)`."""
+        from sparse_lspi.features.learned.kernels import adam_step
+
+        find_gradients(self._weights, self._gradients, z, slopes)
+        self._steps += 1
+        settings = self._rate, _DECAY, self._smoothing, 1 / (1 - 0.999**self._steps)
+        adam_step(*self._state, *map(np.float32, settings))
 
 
-def find_gradients(layers: Layers, into: Layers, z: Array, codes: Array, targets: Array) -> None:
-    """Of half the mean of (outputs·codes − targets)², for each twin on its own rows."""
+def squared_error_slopes(codes: Array, targets: Array, guesses: Array) -> Array:
+    """The gradient of half the mean of (guesses·codes − targets)², for each twin."""
+    errors = np.vecdot(guesses, codes) - targets
+    return np.asarray(codes * (errors / targets.shape[1])[..., None])
+
+
+def find_gradients(
+    layers: Layers, into: Layers, z: Array, slopes: Callable[[Array], Array]
+) -> None:
+    """Carries the gradient `slopes(outputs)` back to the weights, for each twin on its own rows."""
     from sparse_lspi.features.learned.kernels import activate, deactivate
 
     *hidden, head = layers
@@ -114,8 +136,7 @@ def find_gradients(layers: Layers, into: Layers, z: Array, codes: Array, targets
         units, scales = activate(sums, layer)
         seen.append(units)
         normalised.append((sums, scales))
-    errors = np.vecdot(seen[-1] @ head[:, :-1] + head[:, -1:], codes) - targets
-    pull = codes * (errors / targets.shape[1])[..., None]
+    pull = slopes(seen[-1] @ head[:, :-1] + head[:, -1:])
     pull.sum(axis=1, out=into[-1][:, -1])
     for at in reversed(range(len(layers))):
         np.matmul(seen[at].mT, pull, out=into[at][:, :-1])

@@ -17,7 +17,14 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.data.returns import later_errors
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.framework.base import FeatureMap, Sample
-from sparse_lspi.features.learned.network import Layers, Trainer, hidden_units, outputs, random_layers
+from sparse_lspi.features.learned.network import (
+    Layers,
+    Trainer,
+    compiled_outputs,
+    hidden_units,
+    outputs,
+    random_layers,
+)
 from sparse_lspi.limits import make_counts
 
 MOST_GAMMA = 0.96  # With a longer horizon, all safe rows have nearly the same risk.
@@ -25,6 +32,8 @@ _TRACE = 0.5
 _ROWS_A_STEP = 256
 _PACE, _LEAST_PACE = 2.0, 0.03
 _MOST_RATIO = 30.0  # Of a target to its estimate.
+_MOST_EXPONENT = 80.0  # In single precision.
+_FIRST_PASSES = 50
 _RIDGE = 0.1
 _FIRST_LOG = -6.0  # Risk spreads back from the losses much faster than it fades.
 _SMOOTHING = 0.05
@@ -59,14 +68,14 @@ class Survival:
         forth = _whitening(sample.x)
         if isinstance(sample.previous, Risk):
             first, *rest = sample.previous.layers
-            layers = [np.linalg.solve(forth, first), *rest]
+            layers, passes = [np.linalg.solve(forth, first), *rest], self.passes
         else:
             sizes = [len(forth) - 1, self.units, -(-self.units // 2), 1]
             layers = [layer[:1] for layer in random_layers(sizes, rng)]
-            layers[-1][:, -1] = _FIRST_LOG
+            layers[-1][:, -1], passes = _FIRST_LOG, _FIRST_PASSES
         trainer = Trainer(layers, 0.0, 1.0, _PACE * max(1 - sample.spent, _LEAST_PACE), _SMOOTHING)
         single = forth.astype(np.float32)
-        for back in (*rng.integers(len(batches), size=self.passes - 1), -1):
+        for back in (*rng.integers(len(batches), size=passes - 1), -1):
             x = _taken(batches[back], sample)
             z = x @ single[:-1, :-1] + single[-1, :-1]
             _train(trainer, z, batches[back], min(sample.gamma, MOST_GAMMA), rng)
@@ -87,11 +96,6 @@ def risk_values(
     logs, corrections = run(x, [*layers[:-1], head])[0].T
     risk = np.exp(logs, dtype=float)
     return np.asarray(risk * (weights[0] + risk * corrections))
-
-
-def _plain_outputs(x: Array, layers: Layers) -> Array:
-    *hidden, head = layers
-    return np.asarray(hidden_units(x.astype(np.float32), hidden) @ head[:, :-1] + head[:, -1:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +119,7 @@ class Risk(FeatureMap):
 
     @cached_property
     def portable_values(self) -> Callable[[Array, Array], Array]:
-        return partial(risk_values, layers=self.layers, run=_plain_outputs)
+        return partial(risk_values, layers=self.layers, run=outputs)
 
     def transform(self, x: Array) -> Array:
         units, head = hidden_units(x.astype(np.float32), self.layers[:-1])[0], self.layers[-1][0]
@@ -123,8 +127,11 @@ class Risk(FeatureMap):
         return np.hstack([risk, risk**2 * units])
 
     def values(self, x: Array, weights: Array, legal: Array | None = None) -> Array:
-        rows, values = np.arange(len(x)) if legal is None else np.flatnonzero(legal), np.zeros(len(x))
-        values[rows] = risk_values(x.take(rows, axis=0), weights, self.layers, outputs)
+        rows, values = (
+            np.arange(len(x)) if legal is None else np.flatnonzero(legal),
+            np.zeros(len(x)),
+        )
+        values[rows] = risk_values(x.take(rows, axis=0), weights, self.layers, compiled_outputs)
         return values
 
 
@@ -152,14 +159,20 @@ def _train(
     trainer: Trainer, z: Array, batch: Transitions, gamma: float, rng: np.random.Generator
 ) -> None:
     """One pass towards the λ-returns of the actions that were taken."""
-    logs = outputs(z, trainer.layers)[0, :, 0].astype(float)
-    values, known = -np.minimum(np.exp(logs), 1.0), batch.terminated | (batch.following >= 0)
+    values = -np.minimum(np.exp(compiled_outputs(z, trainer.layers)[0, :, 0], dtype=float), 1.0)
     ahead = np.where(batch.terminated, 0.0, values[batch.following])
-    # An episode's last row, if it was cut short, is only bootstrapped from.
-    batch = batch.with_arrays(rewards=np.where(known, losses(batch).rewards, values - gamma * ahead))
-    ahead += _TRACE * later_errors(batch, values, ahead, gamma, _TRACE)
-    ratios = np.clip(-(batch.rewards + gamma * ahead) / np.exp(logs), 0, _MOST_RATIO)
-    if known.any():
-        steps = -(-np.count_nonzero(known) // _ROWS_A_STEP)
-        rows = np.resize(rng.permutation(np.flatnonzero(known)), (steps, 1, _ROWS_A_STEP))
-        trainer.train(z, np.ones((len(z), 1)), logs + ratios - 1, rows)
+    # The last row of an episode that was cut short is only bootstrapped from.
+    known = batch.terminated | (batch.following >= 0)
+    rewards = np.where(known, losses(batch).rewards, values - gamma * ahead)
+    ahead += _TRACE * later_errors(batch.with_arrays(rewards=rewards), values, ahead, gamma, _TRACE)
+    risks = -(rewards + gamma * ahead).astype(np.float32)[:, None]
+    order = rng.permutation(np.flatnonzero(known))
+    for at in range(0, len(order), _ROWS_A_STEP):
+        rows = order[None, at : at + _ROWS_A_STEP]
+        trainer.step(z[rows], partial(_slopes, risks[rows]))
+
+
+def _slopes(risks: Array, logs: Array) -> Array:
+    """The gradient of the gamma deviance, risk / estimate + log estimate, in the logarithm."""
+    ratios = np.minimum(risks * np.exp(np.minimum(-logs, _MOST_EXPONENT)), _MOST_RATIO)
+    return np.asarray((1 - ratios) / _ROWS_A_STEP)
