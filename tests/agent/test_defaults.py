@@ -38,7 +38,7 @@ def test_an_environment_that_declines_bulk_play_is_an_ordinary_one():
 
 @pytest.mark.parametrize(
     ("env", "steps"),
-    [("FrozenLake-v1", 30_000), ("Taxi-v4", 90_000), ("sparse_lspi/Tetris-v0", 500_000)],
+    [("FrozenLake-v1", 30_000), ("Taxi-v4", 90_000), ("sparse_lspi/Tetris-v0", 6_000_000)],
 )
 def test_the_budget_suits_the_task(env, steps):
     assert LSPI(env).default_steps == steps
