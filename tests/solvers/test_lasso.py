@@ -117,14 +117,14 @@ def test_bad_input_is_refused(entry, l1, message):
 
 
 @pytest.mark.parametrize("steps", [4000, 30], ids=["alone", "finished by the active set"])
-def test_gradient_steps_on_a_sparse_product_reach_the_same_minimum(steps, monkeypatch):
+def test_quasi_newton_steps_on_a_sparse_product_reach_the_same_minimum(steps, monkeypatch):
     rng = np.random.default_rng(0)
     left, target = rng.normal(size=(80, 80)), rng.normal(size=80)
     right = sparse.random_array((80, 60), density=0.1, rng=rng, format="csc")
     l1 = np.r_[0.0, np.inf, np.full(58, 0.5)]
     exact = solve_lasso(LeastSquares(Explicit(left @ right), target), l1, 0.1)
-    monkeypatch.setattr("sparse_lspi.solvers.lasso.solve._GRADIENT_FROM", 0)
-    monkeypatch.setattr("sparse_lspi.solvers.lasso.gradient_descent._MOST_STEPS", steps)
+    monkeypatch.setattr("sparse_lspi.solvers.lasso.solve._QUASI_NEWTON_FROM", 0)
+    monkeypatch.setattr("sparse_lspi.solvers.lasso.quasi_newton._MOST_STEPS", steps)
     found = solve_lasso(LeastSquares(Product(Explicit(left), Explicit(right)), target), l1, 0.1)
     assert found.converged and (found.steps == 0) == (steps == 4000)
     np.testing.assert_allclose(found.x, exact.x, atol=1e-5)

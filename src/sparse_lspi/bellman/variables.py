@@ -15,7 +15,6 @@ from scipy import sparse
 from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.moments import Moments
-from sparse_lspi.bellman.whiteners import SketchedProduct
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.features.framework.base import FeatureMap
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Operator, Product
@@ -131,8 +130,6 @@ class Substituted(Equations):
         return LeastSquares(self._on_right(problem.design), problem.target)
 
     def _on_right(self, operator: Operator) -> Operator:
-        if isinstance(operator, SketchedProduct):  # Multiplying out would triple its nonzeros.
-            return SketchedProduct(operator, Explicit(self.matrix))
         if isinstance(operator, Product):
             return replace(operator, right=self._on_right(operator.right))
         whole, transposed = operator.whole(), self.matrix.T

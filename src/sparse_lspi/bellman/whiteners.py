@@ -4,8 +4,8 @@ The columns of A and b lie in the range of M, so every generalised inverse gives
 as the pseudo-inverse.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -79,28 +79,22 @@ class SparseWhitener(Operator):
         return len(self.scale), self.size
 
     def apply(self, x: Matrix) -> Matrix:
-        solved = _solve(self.below, x[self.order])
-        solved *= self.scale[:, None]
-        return solved if x.ndim == 2 else solved[:, 0]
+        from sparse_lspi.solvers.linear.triangular import solve_lower  # Loads numba.
+
+        solved = self._solved(solve_lower, dense(x[self.order]))
+        return (solved.T * self.scale).T
 
     def apply_transposed(self, y: Matrix) -> Matrix:
+        from sparse_lspi.solvers.linear.triangular import solve_transposed
+
         out = np.zeros((self.size, *y.shape[1:]))
-        solved = _solve(self._reversed, (dense(y).T * self.scale).T[::-1])[::-1]
-        out[self.order] = solved if y.ndim == 2 else solved[:, 0]
+        out[self.order] = self._solved(solve_transposed, (dense(y).T * self.scale).T)
         return out
 
-    @cached_property
-    def _reversed(self) -> Matrix:
-        """Lᵀ with its rows and columns in reverse order, which is a lower triangle again."""
-        return sparse.csc_array(self.below.T[::-1][:, ::-1]).sorted_indices()
-
-
-def _solve(below: Matrix, right: Matrix) -> Array:
-    from sparse_lspi.solvers.linear.triangular import solve_lower  # Loads numba.
-
-    x = np.array(dense(right).reshape(below.shape[0], -1), order="C")
-    solve_lower(below.indptr, below.indices, below.data, x)
-    return x
+    def _solved(self, solve: Callable[..., None], right: Array) -> Array:
+        x = np.array(right.reshape(len(right), -1), order="C")
+        solve(self.below.indptr, self.below.indices, self.below.data, x)
+        return x.reshape(right.shape)
 
 
 @dataclass(frozen=True)
@@ -111,7 +105,10 @@ class SketchedProduct(Product):
         if self.shape[1] <= 4 * _PROBES:
             return super().column_norms()
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.shape[0], _PROBES))
-        return np.asarray(np.sqrt(np.mean(self.apply_transposed(signs) ** 2, axis=1)))
+        norms, filled = np.zeros(self.shape[1]), np.flatnonzero(self.right.column_norms())
+        sums = self.right.columns(filled).T @ self.left.apply_transposed(signs)
+        norms[filled] = np.sqrt(np.vecdot(sums, sums) / _PROBES)
+        return norms
 
 
 def whitener(m: Matrix, ridge: Vector, precision: type = float) -> Operator:
@@ -133,9 +130,23 @@ def whitener(m: Matrix, ridge: Vector, precision: type = float) -> Operator:
 def whitened(white: Operator, matrix: Matrix) -> Operator:
     """W·matrix, multiplied out unless that would turn a sparse matrix into a dense one."""
     if isinstance(white, SparseWhitener):
-        return SketchedProduct(white, Explicit(matrix))
+        # Most of a large basis may never be active, so the inner factors leave that part out.
+        rows = sparse.csr_array(matrix)[white.order]
+        used, count = np.flatnonzero(rows.count_nonzero(axis=0)), len(white.order)
+        inner = Product(
+            replace(white, order=np.arange(count), size=count), Explicit(_lean(rows[:, used]))
+        )
+        return SketchedProduct(inner, Explicit(sparse.eye_array(rows.shape[1], format="csc")[used]))
     product = white.apply(matrix)
     return Explicit(sparse.csc_array(product) if sparse.issparse(product) else product)
+
+
+def _lean(matrix: Matrix) -> Matrix:
+    """In CSC form with the smallest indices that fit, since products wait on memory."""
+    matrix = sparse.csc_array(matrix)
+    kind = sparse.get_index_dtype(maxval=max(matrix.nnz, *matrix.shape))
+    matrix.indices, matrix.indptr = matrix.indices.astype(kind), matrix.indptr.astype(kind)
+    return matrix
 
 
 def _inverse_factor(unit: Array) -> tuple[Array, Array]:

@@ -79,7 +79,7 @@ class Explicit(Operator):
         return self.matrix @ x
 
     def apply_transposed(self, y: Matrix) -> Matrix:
-        return self.matrix.T @ y
+        return self._transposed @ y
 
     def columns(self, index: Index) -> Matrix:
         return self.matrix[:, index]
@@ -89,6 +89,10 @@ class Explicit(Operator):
 
     def column_norms(self) -> Vector:
         return np.sqrt(squared_column_norms(self.matrix))
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.matrix.T
 
 
 @dataclass(frozen=True)

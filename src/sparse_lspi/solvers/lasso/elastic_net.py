@@ -1,6 +1,7 @@
-"""The elastic-net problem, in the form its two descent methods share."""
+"""The elastic-net problem, in the form its descent methods share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,14 +15,16 @@ class ElasticNet:
     """½‖Cx − y‖² + Σ l1ⱼ|xⱼ| + ½ Σ l2ⱼ xⱼ².
 
     A violation of the optimality conditions is measured in `units`: the length of its column
-    times that of y. Newton steps add `diagonal` to CᵀC: l2, and enough to make dependent columns
-    factorisable. That shortens the steps but does not move the minimum.
+    times that of y. `curvature` is the Hessian's diagonal.
+
+    Newton steps add `diagonal` to CᵀC: l2, and enough to make dependent columns factorisable.
+    That shortens the steps but does not move the minimum.
     """
 
     l1: Vector
     l2: Vector
     units: Vector
-    diagonal: Vector
+    curvature: Vector
 
     @classmethod
     def of(cls, loss: LeastSquares, l1: Vector | float, l2: Vector | float) -> "ElasticNet":
@@ -37,8 +40,12 @@ class ElasticNet:
             l1=np.where(norms > 0, l1, np.inf),
             l2=np.broadcast_to(l2, norms.shape),
             units=np.sqrt(curvature) * (np.linalg.norm(loss.target) or 1.0),
-            diagonal=l2 + SINGULAR * curvature,
+            curvature=curvature,
         )
+
+    @cached_property
+    def diagonal(self) -> Vector:
+        return self.l2 + SINGULAR * self.curvature
 
     def sides(self, x: Vector, slope: Vector) -> Vector:
         """The side of zero each entry is on or is pulled to; 0 where crossing costs nothing."""

@@ -9,8 +9,8 @@ import numpy as np
 from sparse_lspi.arrays import Vector
 from sparse_lspi.solvers.lasso.dense_descent import DenseDescent
 from sparse_lspi.solvers.lasso.elastic_net import ElasticNet
-from sparse_lspi.solvers.lasso.gradient_descent import descend_gradient
 from sparse_lspi.solvers.lasso.gram import Gram
+from sparse_lspi.solvers.lasso.quasi_newton import descend_quasi_newton
 from sparse_lspi.solvers.lasso.sparse_descent import SparseDescent
 from sparse_lspi.solvers.linear.dominant import solve_dominant
 from sparse_lspi.solvers.operators import SPARSE_FROM, LeastSquares, Product
@@ -18,8 +18,8 @@ from sparse_lspi.solvers.solution import ACCEPTED_GAP, NEGLIGIBLE_GAP, Solution,
 from sparse_lspi.solvers.threads import threads_for
 
 MAX_STEPS = 500
-_GRADIENT_FROM = 1500
-"""The support from which gradient steps on a sparse product beat a dense factor."""
+_QUASI_NEWTON_FROM = 800
+"""The support from which quasi-Newton steps on a sparse product beat a dense factor."""
 _PATIENCE = 5
 """Steps that may pass without halving an accepted gap before rounding is taken to be the limit."""
 
@@ -57,8 +57,8 @@ def _descend(problem: LeastSquares, net: ElasticNet, start: Vector | None) -> So
         if gap <= enough or stalled or steps == MAX_STEPS:
             return Solution(x, gap, steps, f"the lasso was not solved in {steps} passes")
         held = np.count_nonzero((x != 0) | (net.l1 == 0))
-        if cheap is not None and held > _GRADIENT_FROM:
-            descend_gradient(net, cheap, problem.target, x)
+        if cheap is not None and held > _QUASI_NEWTON_FROM:
+            descend_quasi_newton(net, cheap, pull, x)
             cheap, descent, enough = None, None, ACCEPTED_GAP  # If it fell short, the rest finish.
             continue
         large = gram.is_sparse and held > max(SPARSE_FROM, len(x) // 12)

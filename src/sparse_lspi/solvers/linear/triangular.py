@@ -26,3 +26,23 @@ def solve_lower(starts: Index, rows: Index, values: Vector, x: Matrix) -> None:
                 i, value = rows[at], values[at]
                 for k in range(len(known)):
                     x[i, k] -= value * known[k]
+
+
+@kernel
+def solve_transposed(starts: Index, rows: Index, values: Vector, x: Matrix) -> None:
+    """Replace x by L⁻ᵀx, from the same arrays."""
+    if x.shape[1] == 1:
+        one = x.ravel()
+        for j in range(len(one) - 1, -1, -1):
+            total = 0.0
+            for at in range(uint64(starts[j]), uint64(starts[j + 1])):
+                total += values[at] * one[uint64(rows[at])]
+            one[j] -= total
+        return
+    for j in range(len(x) - 1, -1, -1):
+        totals = x[j].copy()
+        for at in range(starts[j], starts[j + 1]):
+            i, value = rows[at], values[at]
+            for k in range(len(totals)):
+                totals[k] -= value * x[i, k]
+        x[j] = totals
