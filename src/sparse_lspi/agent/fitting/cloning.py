@@ -1,4 +1,8 @@
-"""A small network that predicts the logger's action. The support is built on it."""
+"""A small network that predicts the logger's action. The support is built on it.
+
+It trains in plain numpy. The learned basis's trainer fits it about as well, but needs numba, which
+a small `fit` otherwise never loads, and which takes some 100 MB.
+"""
 
 from collections.abc import Callable
 from itertools import pairwise
