@@ -73,7 +73,8 @@ class TableModel:
         """
         gamma, identity = min(float(gamma), MOST_GAMMA), sparse.eye_array(self.entry_of.shape[1])
         # A guess below any return would linger in the states that have no tried action.
-        q = np.maximum(q, min(self.rewards.min(), self.rewards.min() / (1 - gamma)))
+        least = float(self.rewards.min())
+        q = np.maximum(q, min(least, least / (1 - gamma)))
         scores, values = self._scores(q, most)
         for iteration in range(1, _MOST_ITERATIONS + 1):
             for _ in range(_SWEEPS * iteration**2):

@@ -39,7 +39,7 @@ class Tabular:
         require_sparse_fit(
             self,
             math.prod(coordinates.levels.tolist()),
-            "choose a basis that generalises, or leave the choice to the agent",
+            "choose a basis that generalises, or observe a Box where the numbers have an order",
         )
         return JointCode(coordinates.names, coordinates.low.astype(np.int64), coordinates.levels)
 

@@ -14,7 +14,7 @@ from sparse_lspi.solvers.operators import Explicit, Product
 from sparse_lspi.solvers.solution import ACCEPTED_GAP, unbalanced
 
 _MOST_STEPS = 4000
-_REMEMBERED = 20
+_REMEMBERED = 10
 _LENGTHS = 0.5 ** np.arange(40)
 
 
@@ -28,7 +28,7 @@ def descend_quasi_newton(net: ElasticNet, design: Product, pull: Vector, x: Vect
     net = ElasticNet(net.l1[live], net.l2[live], net.units[live], net.curvature[live])
     now, pull = x[live], pull[live]
     pairs = deque[tuple[Vector, Vector, float]](maxlen=_REMEMBERED)
-    metric = scale = 1 / net.curvature
+    metric = 1 / net.curvature
     for _ in range(_MOST_STEPS):
         slope = unbalanced(now, pull, net.l1)
         if np.max(np.abs(slope) / net.units) < 0.9 * ACCEPTED_GAP:
@@ -45,10 +45,17 @@ def descend_quasi_newton(net: ElasticNet, design: Product, pull: Vector, x: Vect
             break
         change = design.apply_transposed(image) + net.l2 * move
         now, pull = now + move, pull - change
-        if size := change @ (free * scale * change):
+        if curvature and (free * change).any():
             pairs.append((move, change, curvature))
-            metric = curvature / size * scale
+            metric = _updated(metric, move, free * change, curvature)
     x[live] = now
+
+
+def _updated(metric: Vector, move: Vector, change: Vector, curvature: float) -> Vector:
+    """The diagonal of a rescaled BFGS update (Gilbert & Lemaréchal 1989)."""
+    diagonal = change @ (metric * change) / curvature / metric
+    pushed = diagonal * move
+    return 1 / (diagonal + change**2 / curvature - pushed**2 / (pushed @ move))
 
 
 def _inverse_times(

@@ -35,8 +35,8 @@ def solve_transposed(starts: Index, rows: Index, values: Vector, x: Matrix) -> N
         one = x.ravel()
         for j in range(len(one) - 1, -1, -1):
             total = 0.0
-            for at in range(uint64(starts[j]), uint64(starts[j + 1])):
-                total += values[at] * one[uint64(rows[at])]
+            for at in range(starts[j + 1] - 1, starts[j] - 1, -1):  # One stream through memory.
+                total += values[uint64(at)] * one[uint64(rows[uint64(at)])]
             one[j] -= total
         return
     for j in range(len(x) - 1, -1, -1):
