@@ -79,7 +79,7 @@ def choose_iteration(given: Iteration, layout: Layout, one_hot: bool, bootstraps
         iteration = _filled(given, damping=basis.trace, gap=basis.gap, multistep=True)
         return Choices("learned", factored, iteration)
     if isinstance(basis, Risk):
-        return Choices("survival", factored, _filled(given, damping=0.0, gap=0.0, multistep=False))
+        return Choices("survival", factored, _filled(given, damping=0.8, gap=0.0, multistep=False))
     # The gap puts a kink in the targets, and multiplies the error of a basis too small for it.
     gap = float(np.interp(basis.size, _FEATURES_FOR_GAP, (0.0, GAP)))
     gap *= bootstraps and layout.blocks > 1

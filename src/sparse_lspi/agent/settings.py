@@ -104,5 +104,5 @@ BULK = Schedule(
 )
 """The default where the environment offers compiled bulk play, which makes steps cheap."""
 
-SURVIVAL = Schedule(first_round=12_000, window=120_000, lanes=1000)
+SURVIVAL = Schedule(first_round=12_000, window=48_000, lanes=1000)
 """The same for the `Survival` basis, which gains from many short rounds."""

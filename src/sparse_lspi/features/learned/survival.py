@@ -95,15 +95,17 @@ def risk_values(
     head = np.dstack([layers[-1], np.append(weights[1:], 0.0)[None]]).astype(np.float32)
     logs, corrections = run(x, [*layers[:-1], head])[0].T
     risk = np.exp(logs, dtype=float)
-    return np.asarray(risk * (weights[0] + risk * corrections))
+    return np.asarray(risk * (weights[0] + _doubt(risk) * corrections))
+
+
+def _doubt(risk: Array) -> Array:
+    """How much a correction counts. It fades at both ends, where the evaluator sees no errors."""
+    return np.asarray(risk * np.maximum(1 - risk, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Risk(FeatureMap):
-    """The network's risk, and its square times each last unit. `layers` read the raw columns.
-
-    The evaluator sees only the rows of high risk, so its corrections must fade among the others.
-    """
+    """The network's risk u, and u²(1 − u) times each last unit. `layers` read the raw columns."""
 
     compact: ClassVar[bool] = True
 
@@ -111,7 +113,7 @@ class Risk(FeatureMap):
 
     @cached_property
     def names(self) -> list[str]:
-        return ["risk", *(f"risk^2 * unit {j}" for j in range(self.layers[-1].shape[1] - 1))]
+        return ["risk", *(f"correction {j}" for j in range(self.layers[-1].shape[1] - 1))]
 
     @cached_property
     def start(self) -> Array:
@@ -124,7 +126,7 @@ class Risk(FeatureMap):
     def transform(self, x: Array) -> Array:
         units, head = hidden_units(x.astype(np.float32), self.layers[:-1])[0], self.layers[-1][0]
         risk = np.exp(units @ head[:-1] + head[-1], dtype=float)
-        return np.hstack([risk, risk**2 * units])
+        return np.hstack([risk, risk * _doubt(risk) * units])
 
     def values(self, x: Array, weights: Array, legal: Array | None = None) -> Array:
         rows, values = (
