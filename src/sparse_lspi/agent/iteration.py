@@ -162,7 +162,8 @@ class PolicyIteration:
             # penalty. Successive multi-step errors are alike, so their noise averages out slowly.
             alike = min(self._damping, _MOST_ALIKE) * bool(self._settings.multistep)
             penalised = penalised * (start[variables.features] == 0)
-            shares = partial(np.full, len(start), np.sqrt((1 + alike) / (1 - alike)))
+            noise = survival.NOISE if self.choices.basis == "survival" else 1.0
+            shares = partial(np.full, len(start), noise * np.sqrt((1 + alike) / (1 - alike)))
         return BellmanSystem(
             variables.substitute(equations),
             self.projection.count,

@@ -28,6 +28,7 @@ from sparse_lspi.features.learned.network import (
 from sparse_lspi.limits import make_counts
 
 MOST_GAMMA = 0.96  # With a longer horizon, all safe rows have nearly the same risk.
+NOISE = 4.0  # Errors are this many times their usual size in the rows that corrections act on.
 _TRACE = 0.5
 _ROWS_A_STEP = 256
 _PACE, _LEAST_PACE = 2.0, 0.03
@@ -92,7 +93,8 @@ def risk_values(
     x: Array, weights: Array, layers: Layers, run: Callable[[Array, Layers], Array]
 ) -> Array:
     """The weighted sum of the features of rows `x`. `run` gives a network's outputs."""
-    head = np.dstack([layers[-1], np.append(weights[1:], 0.0)[None]]).astype(np.float32)
+    extra = np.append(weights[1:], -weights[1:].sum() / 2)
+    head = np.dstack([layers[-1], extra[None]]).astype(np.float32)
     logs, corrections = run(x, [*layers[:-1], head])[0].T
     risk = np.exp(logs, dtype=float)
     return np.asarray(risk * (weights[0] + _doubt(risk) * corrections))
@@ -105,7 +107,10 @@ def _doubt(risk: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Risk(FeatureMap):
-    """The network's risk u, and u²(1 − u) times each last unit. `layers` read the raw columns."""
+    """The network's risk u, and u²(1 − u)(h − ½) for each last unit h. `layers` read raw columns.
+
+    Without the ½, a unit that is seldom active would get a weight that upsets other rows.
+    """
 
     compact: ClassVar[bool] = True
 
@@ -126,7 +131,7 @@ class Risk(FeatureMap):
     def transform(self, x: Array) -> Array:
         units, head = hidden_units(x.astype(np.float32), self.layers[:-1])[0], self.layers[-1][0]
         risk = np.exp(units @ head[:-1] + head[-1], dtype=float)
-        return np.hstack([risk, risk * _doubt(risk) * units])
+        return np.hstack([risk, risk * _doubt(risk) * (units - 0.5)])
 
     def values(self, x: Array, weights: Array, legal: Array | None = None) -> Array:
         rows, values = (
