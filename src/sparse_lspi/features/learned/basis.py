@@ -1,7 +1,7 @@
 """A basis that is learned from the data: the last hidden layer of twin networks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import ClassVar
 
@@ -64,9 +64,10 @@ class Learned:
         elif held >= _RESCALED_AT * units.scaled_on:
             units = _rescaled(units, sample.x, Inputs.of(sample.x, sample.coordinates), held)
         steps = int(np.clip(self.updates * fresh, *_STEPS_A_FIT))
-        read = units.inputs.portable
-        layers = fitted_q.train(units.layers, read, sample, steps, units.trace, units.gap)
-        return replace(units, layers=tuple(layers))
+        layers, predictor = fitted_q.train(
+            units.layers, units.predictor, units.inputs, sample, steps, units.trace, units.gap
+        )
+        return replace(units, layers=tuple(layers), predictor=predictor)
 
     def _start(self, sample: Sample, code: ActionCode, held: int) -> "Units":
         inputs, rows = Inputs.of(sample.x, sample.coordinates), sample.coordinates.action_rows
@@ -103,7 +104,8 @@ def unit_features(x: Array, read: Callable[[Array], Array], layers: Layers, valu
 class Units(FeatureMap):
     """The networks, with the `gap` and `trace` of their targets.
 
-    The `inputs` were fitted when there were `scaled_on` transitions.
+    The `inputs` were fitted when there were `scaled_on` transitions. The `predictor` is a second
+    last layer, for training alone.
     """
 
     compact: ClassVar[bool] = True
@@ -113,6 +115,7 @@ class Units(FeatureMap):
     gap: float
     trace: float
     scaled_on: int
+    predictor: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
     def width(self) -> int:

@@ -15,7 +15,9 @@ from sparse_lspi.data.returns import later_errors, value_bounds
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.framework.action_code import ActionCode
 from sparse_lspi.features.framework.base import Sample
-from sparse_lspi.features.learned.network import TWINS, Layers, Trainer, compiled_outputs
+from sparse_lspi.features.learned.inputs import Inputs
+from sparse_lspi.features.learned.network import TWINS, Layers, compiled_outputs
+from sparse_lspi.features.learned.regression import Regression, changes
 
 _ROWS_A_STEP = 128
 _STEPS_A_SWEEP = 60, 250
@@ -35,44 +37,47 @@ def learned_discount(gamma: float) -> float:
 
 def train(
     layers: Layers,
-    read: Callable[[Array], Array],
+    predictor: Array,
+    inputs: Inputs,
     sample: Sample,
     steps: int,
     trace: float,
     gap: float,
-) -> Layers:
-    """The networks after `steps` more steps of gradient descent. `read` gives their inputs."""
+) -> tuple[Layers, Array]:
+    """The networks, and their `predictor` of changes, after `steps` more gradient steps."""
     assert sample.whole is not None
     whole, rng, gamma = sample.whole, sample.rng, learned_discount(sample.gamma)
-    bounds, trainer = value_bounds([whole], gamma), None
+    bounds, regression = value_bounds([whole], gamma), None
     most = min(_ROWS_A_PART, max(1000, _NUMBERS_A_PART // sample.coordinates.width))
     # Online, steps shrink as the budget runs out, so that the last policy is a settled one.
     pace = 1 - _SLOWING * sample.spent
     parts = -(-steps // _STEPS_A_PART)
     for _ in range(parts):
         batch = _stretches(whole, most, rng)
-        part = _Part.of(batch, read, sample)
+        part = _Part.of(batch, inputs.portable, sample)
+        changed = part.changes(len(inputs.numbers))
         sweeps = max(
             2, round(steps / parts / np.clip(2 * len(batch) / _ROWS_A_STEP, *_STEPS_A_SWEEP))
         )
         for _ in range(sweeps):
-            values, ahead, margins = part.assess(layers if trainer is None else trainer.layers)
+            values, ahead, margins = part.assess(layers)
             values, ahead = np.clip(values, *bounds), np.clip(ahead, *bounds) * part.live
-            if trainer is None:
+            if regression is None:
                 # The spread of whole returns, since targets vary too little at the start.
                 earned = batch.rewards + gamma * (
                     ahead + later_errors(batch, values, ahead, gamma, 1)
                 )
-                trainer = Trainer(layers, float(values.mean()), float(earned.std()) or 1.0, pace)
+                scale = float(values.mean()), float(earned.std()) or 1.0
+                regression = Regression(layers, predictor, changed.shape[1], *scale, pace)
             strayed = not part.ordered and margins < -_TIE * np.abs(values)
             ahead += trace * later_errors(batch, values, ahead, gamma, trace, strayed)
             rows = rng.integers(
                 len(batch), size=(-(-steps // parts // sweeps), TWINS, _ROWS_A_STEP)
             )
-            trainer.train(
-                part.taken, part.codes, batch.rewards + gamma * ahead + gap * margins, rows
-            )
-    return layers if trainer is None else trainer.layers
+            targets = batch.rewards + gamma * ahead + gap * margins
+            regression.train(part.taken, part.codes, targets, changed, rows)
+            layers, predictor = regression.fitted
+    return layers, predictor
 
 
 def _stretches(batch: Transitions, most: int, rng: np.random.Generator) -> Transitions:
@@ -123,6 +128,11 @@ class _Part:
     @property
     def ordered(self) -> bool:
         return self.code is not None and self.code.ordered
+
+    def changes(self, numbers: int) -> Array:
+        """Of the first so many inputs, which are the scaled numbers. None with a row an action."""
+        own = slice(numbers if self.code else 0)
+        return changes(self.taken[:, own], self.z[self.onward, own], self.live, self.codes.shape[1])
 
     def assess(self, layers: Layers) -> tuple[Array, Array, Array]:
         """Each row's value, its next state's, and how far its action scores below the best."""

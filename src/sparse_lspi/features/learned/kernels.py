@@ -67,3 +67,28 @@ def adam_step(
         size = np.sqrt(second[i] * correction) + _SINGLE(1e-7)
         weights[i] -= rate * (first[i] / size + decay * weights[i])
         average[i] += smoothing * (weights[i] - average[i])
+
+
+@_kernel  # type: ignore[untyped-decorator]
+def error_slopes(codes: Any, targets: Any, others: Any, outputs: Any) -> Any:
+    """The gradient of the mean loss, where each run of outputs times the code predicts a target.
+
+    It takes the place of `outputs`.
+    The first target has half its squared error. The rest share the weight `others`, and have
+    Huber's loss, since a collision makes outliers.
+    """
+    twins, rows, count = targets.shape
+    size = codes.shape[2]
+    for twin in range(twins):
+        for i in range(rows):
+            code, row = codes[twin, i], outputs[twin, i]
+            for k in range(count):
+                first, error = np.uint64(k * size), -targets[twin, i, k]
+                for j in range(size):
+                    error += row[first + np.uint64(j)] * code[j]
+                if k:
+                    error = min(max(error, _SINGLE(-1)), _SINGLE(1)) * others / _SINGLE(count - 1)
+                error /= _SINGLE(rows)
+                for j in range(size):
+                    row[first + np.uint64(j)] = error * code[j]
+    return outputs

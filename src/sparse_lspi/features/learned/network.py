@@ -6,7 +6,6 @@ little. Every array has the twins along its first axis, and is in single precisi
 
 import itertools
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -69,17 +68,13 @@ def random_layers(sizes: Sequence[int], rng: np.random.Generator) -> list[Array]
 
 
 class Trainer:
-    """Lowers the squared error of outputs·codes by Adam. `layers` is its running average.
+    """Adam, with its step scaled by `pace`.
 
-    Targets are fitted as their distance from `centre` in `unit`s, so that one step size suits all.
-    `pace` scales that step.
+    `layers` is a running average of the weights, which moves by the share `smoothing` in a step.
     """
 
-    def __init__(
-        self, layers: Layers, centre: float, unit: float, pace: float, smoothing: float = _SMOOTHING
-    ) -> None:
-        self._centre, self._unit, self._steps = centre, unit, 0
-        self._rate, self._smoothing = _RATE * pace, smoothing
+    def __init__(self, layers: Layers, pace: float, smoothing: float = _SMOOTHING) -> None:
+        self._rate, self._smoothing, self._steps = _RATE * pace, smoothing, 0
         self._state = np.zeros((5, sum(layer.size for layer in layers)), np.float32)
         ends = np.cumsum([layer.size for layer in layers])[:-1]
         self._weights, self._gradients, self._average = (
@@ -88,24 +83,11 @@ class Trainer:
         )
         for own, layer in zip(self._weights, layers, strict=True):
             own[:] = layer
-        if layers[-1].any():  # New networks begin at the centre, which may be far from 0.
-            self._weights[-1][:, -1, 0] -= centre
-        self._weights[-1] /= unit
         self._state[2] = self._state[0]
 
     @property
     def layers(self) -> list[Array]:
-        layers = [layer.copy() for layer in self._average]
-        layers[-1] *= self._unit
-        layers[-1][:, -1, 0] += self._centre
-        return layers
-
-    def train(self, z: Array, codes: Array, targets: Array, samples: Array) -> None:
-        """One step for each entry of `samples`, which holds the rows for each twin."""
-        scaled = ((targets - self._centre) / self._unit).astype(np.float32)
-        codes = codes.astype(np.float32)
-        for rows in samples:
-            self.step(z[rows], partial(squared_error_slopes, codes[rows], scaled[rows]))
+        return [layer.copy() for layer in self._average]
 
     def step(self, z: Array, slopes: Callable[[Array], Array]) -> None:
         """One step on any loss, whose gradient in the outputs for `z` is `slopes(outputs)`."""
@@ -115,12 +97,6 @@ class Trainer:
         self._steps += 1
         settings = self._rate, _DECAY, self._smoothing, 1 / (1 - 0.999**self._steps)
         adam_step(*self._state, *map(np.float32, settings))
-
-
-def squared_error_slopes(codes: Array, targets: Array, guesses: Array) -> Array:
-    """The gradient of half the mean of (guesses·codes − targets)², for each twin."""
-    errors = np.vecdot(guesses, codes) - targets
-    return np.asarray(codes * (errors / targets.shape[1])[..., None])
 
 
 def find_gradients(

@@ -74,7 +74,7 @@ class Survival:
             sizes = [len(forth) - 1, self.units, -(-self.units // 2), 1]
             layers = [layer[:1] for layer in random_layers(sizes, rng)]
             layers[-1][:, -1], passes = _FIRST_LOG, _FIRST_PASSES
-        trainer = Trainer(layers, 0.0, 1.0, _PACE * max(1 - sample.spent, _LEAST_PACE), _SMOOTHING)
+        trainer = Trainer(layers, _PACE * max(1 - sample.spent, _LEAST_PACE), _SMOOTHING)
         single = forth.astype(np.float32)
         for back in (*rng.integers(len(batches), size=passes - 1), -1):
             x = _taken(batches[back], sample)
