@@ -13,7 +13,12 @@ from sparse_lspi.agent.iteration import Iterate, PolicyIteration
 from sparse_lspi.agent.online.collecting import Source
 from sparse_lspi.agent.online.exploring import PartlyGreedy, explorer_for
 from sparse_lspi.agent.online.improving import Improver
-from sparse_lspi.agent.online.novelty import novelty_problem, reward_novelty, rewards_say_nothing
+from sparse_lspi.agent.online.novelty import (
+    goal_is_rare,
+    novelty_problem,
+    reward_novelty,
+    rewards_say_nothing,
+)
 from sparse_lspi.agent.online.selecting import Trial, averaged, best, recent
 from sparse_lspi.agent.policy import GreedyPolicy, QFunction
 from sparse_lspi.agent.problem import Problem
@@ -109,7 +114,8 @@ class Learner:
         progress.forget_beyond(self._schedule.window)
         if not progress.batches or progress.lacks_its_data:
             return False
-        if not last and rewards_say_nothing(progress.batches, problem.actions):
+        so_far = progress.batches, problem.actions
+        if not last and (rewards_say_nothing(*so_far) or goal_is_rare(*so_far)):
             # Only whole numbers can make a table, and a learned basis is not made just to see.
             learned = progress.curious and is_learned(progress.curious.q.layout)
             layout = self._layout() if problem.coordinates.levels.all() and not learned else None

@@ -12,6 +12,7 @@ from sparse_lspi.features.framework.scaling import Scaling
 from sparse_lspi.solvers.threads import one_thread
 
 _GAMMA = 0.98
+_ENOUGH_GOALS = 8
 _LANDMARKS = 256
 _BANDWIDTH = 0.5
 
@@ -25,6 +26,15 @@ def rewards_say_nothing(batches: list[Transitions], actions: AnyActions) -> bool
         return not any(batch.rewards.any() for batch in batches)
     # A few rows settle most cases.
     return all(_follow_from_actions(part, actions) for part in ([batches[-1][:500]], batches))
+
+
+def goal_is_rare(batches: list[Transitions], actions: AnyActions) -> bool:
+    """Whether every step costs alike, and too few episodes have ended to show the way there."""
+    if sum(batch.terminated.sum() for batch in batches) >= _ENOUGH_GOALS:
+        return False
+    return all(batch.rewards.max() < 0 for batch in batches) and _follow_from_actions(
+        batches, actions
+    )
 
 
 def _follow_from_actions(batches: list[Transitions], actions: AnyActions) -> bool:
@@ -57,4 +67,6 @@ def reward_novelty(batch: Transitions, rng: np.random.Generator) -> Transitions:
             products = z @ landmarks.T
         squares = np.vecdot(z, z)[:, None] - 2 * products + np.vecdot(landmarks, landmarks)
         density = np.exp(-np.minimum(squares / 2, 30.0)).mean(axis=1) + 1 / _LANDMARKS
-    return batch.with_arrays(rewards=1 / np.sqrt(density))
+    # Where steps cost, an end is a goal, and counts as staying there. Else it would be shunned.
+    goals = batch.terminated & (batch.rewards < 0)
+    return batch.with_arrays(rewards=np.where(goals, 1 / (1 - _GAMMA), 1.0) / np.sqrt(density))
