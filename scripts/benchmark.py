@@ -11,7 +11,7 @@ os.environ.update({f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "M
 from types import SimpleNamespace
 
 import click
-from benchmarks import lassos, latency, online, reference, sizes, survey, threads
+from benchmarks import lassos, latency, logged, online, reference, sizes, survey, threads
 from benchmarks.measuring import isolated
 
 ROWS = {
@@ -20,8 +20,8 @@ ROWS = {
         *(reference.reference, reference.update, reference.scaling),
         *(lassos.lasso, lassos.path),
         *(sizes.tabular, sizes.tiles, sizes.wide, sizes.disk),
-        *(online.states, online.inputs, online.steps, online.tiled),
-        *(latency.act, latency.start, threads.threads),
+        *(online.states, online.inputs, online.actions, online.steps, online.tiled),
+        *(latency.act, latency.start, latency.install, threads.threads, logged.tables),
         *(survey.learning, survey.evaluators, survey.bases, survey.readers, survey.commands),
     )
 }

@@ -1,13 +1,15 @@
-"""Costs that are paid often: acting, importing and starting the command."""
+"""Costs that are paid often: acting, importing, starting the command and installing."""
 
 import subprocess
 import sys
 import timeit
+from importlib.metadata import distribution
 from pathlib import Path
 from time import process_time
 
 import gymnasium
 from benchmarks.measuring import children_seconds
+from packaging.requirements import Requirement
 
 from sparse_lspi import LSPI
 
@@ -41,6 +43,21 @@ def start(options):
     for name, command in (commands | {"sparse-lspi --help": [COMMAND, "--help"]}).items():
         seconds = command_seconds(command, repeats=5)
         yield f"{name}: {seconds:.2f} s, {seconds / base:.1f} times"
+
+
+def install(options):
+    """The packages of a plain install, and their size as they are installed here."""
+    sizes, waiting = {}, ["sparse-lspi"]
+    while waiting:
+        package = distribution(waiting.pop())
+        if package.name not in sizes:
+            paths = [file.locate() for file in package.files]
+            sizes[package.name] = sum(path.stat().st_size for path in paths if path.exists()) / 1e6
+            needs = map(Requirement, package.requires or ())
+            waiting += [need.name for need in needs if not need.marker or need.marker.evaluate()]
+    largest = sorted(sizes, key=sizes.get, reverse=True)[:8]
+    yield f"{len(sizes)} packages, {sum(sizes.values()):.0f} MB"
+    yield ", ".join(f"{name} {sizes[name]:.0f} MB" for name in largest)
 
 
 def command_seconds(command, repeats=1, folder=None):

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from benchmarks.latency import COMMAND, command_seconds
 from benchmarks.measuring import peak_megabytes, timed
 
 from sparse_lspi import LSPI, estimate_value, export, read_table, simplify
@@ -67,7 +66,7 @@ def _calls(frame, folder):
     yield "estimate_value, a function", partial(estimate_value, _rule, *log, gamma=GAMMA)
     yield "act_many, every row", partial(agent.act_many, frame)
     yield "input_importance", agent.input_importance
-    yield "simplify", partial(simplify, agent, data=data.transitions)
+    yield "simplify", partial(simplify, agent, data=data.transitions, seed=SEED)
     yield "export", partial(export, agent, folder / "policy.py")
     yield "save", partial(agent.save, folder / "agent.npz")
     yield "load", partial(LSPI.load, folder / "agent.npz")

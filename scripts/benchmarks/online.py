@@ -52,8 +52,9 @@ class RandomMoves(Grid):
 class Line(gymnasium.Env):
     """Stay near 0 in the first input. The other inputs are noise."""
 
-    def __init__(self, inputs):
-        self.observation_space, self.action_space = Box(-1, 1, (inputs,)), Discrete(2)
+    def __init__(self, inputs, actions=2):
+        self.observation_space, self.action_space = Box(-1, 1, (inputs,)), Discrete(actions)
+        self.moves = np.linspace(-0.1, 0.1, actions).tolist()
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -61,7 +62,7 @@ class Line(gymnasium.Env):
         return self._observe(), {}
 
     def step(self, action):
-        move = self.np_random.normal(0.1 if action else -0.1, 0.05)
+        move = self.np_random.normal(self.moves[action], 0.05)
         self.place = min(1.0, max(-1.0, self.place + move))
         return self._observe(), -abs(self.place), False, False, {}
 
@@ -87,6 +88,16 @@ def inputs(options):
         yield f"{count:,} inputs: " + isolated(_learn, _limited(Line(count)), 30_000)
 
 
+def actions(options):
+    """2 actions against 200, and or-gymnasium's knapsack (801 inputs) if it is installed."""
+    for count in (2, 200):
+        yield f"{count} actions: " + isolated(_learn, _limited(Line(2, count)), 30_000)
+    if find_spec("or_gymnasium"):
+        knapsack, rng = "or_gymnasium:Knapsack-v0", np.random.default_rng(SEED)
+        random = evaluate(lambda _: rng.integers(200), knapsack, 100, seed=0).mean
+        yield f"Knapsack-v0: {isolated(_learn, knapsack, 10_000)}; at random {random:.4g}"
+
+
 def steps(options):
     """300,000 steps with 2 inputs."""
     yield _learn(_limited(Line(2)), 300_000)
@@ -94,16 +105,17 @@ def steps(options):
 
 def tiled(options):
     """MountainCar with the default tile coding."""
-    yield _learn("MountainCar-v0", 30_000, TileCoding())
+    for seed in range(SEED, SEED + 5):
+        yield f"seed {seed}: " + _learn("MountainCar-v0", 30_000, TileCoding(), seed=seed)
 
 
 def _limited(env):
     return TimeLimit(env, 200)
 
 
-def _learn(env, budget, features=None, gamma=0.99, episodes=100):
+def _learn(env, budget, features=None, gamma=0.99, episodes=100, seed=SEED):
     load_kernels()
-    agent = LSPI(env, features, gamma=gamma, seed=SEED)
+    agent = LSPI(env, features, gamma=gamma, seed=seed)
     seconds, megabytes = timed(lambda: agent.learn(budget))[1], peak_megabytes()
     score = evaluate(agent, agent.env, episodes, seed=0).mean
     return f"{budget:,} steps in {seconds:.1f} s and {megabytes:.0f} MB; return {score:.4g}"

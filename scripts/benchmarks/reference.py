@@ -11,6 +11,7 @@ from benchmarks.jobs import GAMMA, load_kernels, precomputed, textbook_agent
 from benchmarks.measuring import isolated, peak_megabytes, timed
 
 from sparse_lspi import Transitions
+from sparse_lspi.bellman import projection
 from sparse_lspi.evaluators import L1PBR
 
 TRANSITIONS, FEATURES, ITERATIONS = 50_000, 500, 10
@@ -23,12 +24,14 @@ def reference(options):
     """The reference job against MushroomRL and zero-padded numpy."""
     with tempfile.TemporaryDirectory() as folder:
         isolated(_save, folder)
-        seconds, megabytes, history = isolated(_ours, folder)
+        seconds, megabytes, history, greedy = isolated(_ours, folder)
         changed = ", ".join(f"{record.changed:.0%}" for record in history)
         yield (
             f"sparse-lspi: {seconds:.2f} s, {megabytes:.0f} MB; {len(history)} iterations, "
             f"{history[-1].active_features} nonzero weights; actions changed: {changed}"
         )
+        slower, *_, exact = isolated(_ours, folder, True)
+        yield f"in double precision: {slower:.2f} s, {np.mean(greedy == exact):.2%} same actions"
         iterations = options.peer_iterations
         peers = {"zero-padded numpy": isolated(_padded, folder, iterations)}
         if options.mushroom_python:
@@ -92,11 +95,14 @@ def _load(folder):
     return [np.load(Path(folder, f"{name}.npy")) for name in ARRAYS]
 
 
-def _ours(folder):
+def _ours(folder, double=False):
+    """The least time of three fits, since the first also pays for touching new memory."""
     load_kernels()
+    if double:
+        projection._QUICK_FROM = np.inf
     arrays, agent = _load(folder), textbook_agent(FEATURES, L1PBR(PENALTY), ITERATIONS)
-    seconds = timed(lambda: agent.fit(Transitions(*arrays)))[1]
-    return seconds, peak_megabytes(), agent.history
+    seconds = timed(lambda: agent.fit(Transitions(*arrays)), repeats=3)[1]
+    return seconds, peak_megabytes(), agent.history, agent.act_many(arrays[0])
 
 
 def _padded(folder, iterations):

@@ -5,7 +5,14 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-from benchmarks.jobs import agent_for, grid_walk, load_kernels, precomputed, textbook_agent
+from benchmarks.jobs import (
+    agent_for,
+    grid_walk,
+    load_kernels,
+    precomputed,
+    swinging,
+    textbook_agent,
+)
 from benchmarks.measuring import isolated, peak_megabytes, timed
 
 from sparse_lspi import LSPI, Iteration, collect
@@ -21,9 +28,11 @@ def tabular(options):
 
 
 def tiles(options):
-    """Tile coding with 20,738 weights."""
+    """Tile coding with 20,738 weights, and with 98,307."""
     agent = agent_for("CartPole-v1", TileCoding(tiles=6, tilings=8))
-    yield _fit(agent, collect("CartPole-v1", 50_000, seed=0))
+    yield isolated(_fit, agent, collect("CartPole-v1", 50_000, seed=0))
+    agent = agent_for("Acrobot-v1", TileCoding(tiles=4, tilings=8), iterations=5)
+    yield isolated(_fit, agent, swinging(30_000))
 
 
 def wide(options):

@@ -10,6 +10,7 @@ import gymnasium
 import numpy as np
 from benchmarks.jobs import agent_for, load_kernels, swinging
 from benchmarks.latency import COMMAND, command_seconds
+from benchmarks.logged import SIZES, customers
 from benchmarks.measuring import capped, timed
 
 from sparse_lspi import LSPI, collect, features
@@ -23,7 +24,6 @@ BASES = (
     (features.Fourier(1), features.Fourier(2)),
     (features.RandomFeatures(100), features.RandomFeatures(1000)),
     (features.Polynomial(3), features.Polynomial(6)),
-    (features.TileCoding(2, 4), features.TileCoding(4, 8)),
 )
 
 
@@ -91,6 +91,7 @@ def readers(options):
 def commands(options):
     """Whole commands, start-up included."""
     with tempfile.TemporaryDirectory() as folder:
+        customers(*SIZES[0]).to_csv(Path(folder, "log.csv"), index=False)
         for line in (
             "train CartPole-v1 --steps 1000 --seed 0 --out small",
             "train CartPole-v1 --steps 15000 --seed 0 --out run",
@@ -98,11 +99,17 @@ def commands(options):
             "evaluate run --episodes 100",
             "inspect run",
             "inspect run --plot path.png",
+            "inspect run --policy policy.png",
+            "export run",
+            "simplify run --out short",
             "watch run --gif play.gif --steps 100",
             "collect CartPole-v1 --steps 1000 --seed 0 --out small.npz",
             "collect CartPole-v1 --steps 200000 --seed 0 --out data.npz",
             "train --data data.npz --seed 0 --out offline",
-            "compare CartPole-v1 --seeds 2 --steps 2000 --episodes 10 --workers 1 --out study",
+            "train --data log.csv --gamma 0.95 --seed 0 --out logged",
+            "evaluate logged --data log.csv",
+            "compare CartPole-v1 --seeds 2 --steps 2000 --episodes 10 --workers 1 --out study "
+            "--baselines random",
         ):
             yield f"{line}: {command_seconds([COMMAND, *line.split()], folder=folder):.2f} s"
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 
 from sparse_lspi import LSPI, Transitions, collect, estimate_value
 from sparse_lspi.envs.model import Model
@@ -90,3 +90,14 @@ def test_large_values_are_printed_with_the_digits_that_tell_them_apart():
         "29,954,300 (29,951,000 to 29,957,600)"
     )
     assert str(Interval(0.123456, -1.5, 12.3456)) == "0.1235 (-1.5 to 12.35)"
+
+
+def test_many_actions_do_not_multiply_the_weights_of_the_regression():
+    rng, n = np.random.default_rng(0), 6000
+    x, actions = rng.normal(size=(n, 1)), rng.integers(100, size=n)
+    rewards = x[:, 0] + actions % 2 + rng.normal(0, 0.1, n)  # Neighbouring numbers are unlike.
+    log = Transitions(x, actions, rewards, x, np.ones(n, bool))
+    spaces = Box(-np.inf, np.inf, (1,), np.float64), Discrete(100)
+    estimate = estimate_value(lambda state: 41, log, *spaces)
+    assert estimate.value == pytest.approx(1 + x.mean(), abs=0.1)
+    assert estimate.q.weights.size < 100

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from sparse_lspi.arrays import Array, Matrix, Vector
-from sparse_lspi.solvers.operators import Explicit, Operator, Product, dense
+from sparse_lspi.solvers.operators import Explicit, Operator, Product, dense, lean
 
 _LEAST_SPARSE_RIDGE = 1e-10  # QDLDL cannot drop dependent columns, so M is made definite.
 _PROBES = 256
@@ -134,19 +134,12 @@ def whitened(white: Operator, matrix: Matrix) -> Operator:
         rows = sparse.csr_array(matrix)[white.order]
         used, count = np.flatnonzero(rows.count_nonzero(axis=0)), len(white.order)
         inner = Product(
-            replace(white, order=np.arange(count), size=count), Explicit(_lean(rows[:, used]))
+            replace(white, order=np.arange(count), size=count),
+            Explicit(lean(rows[:, used].tocsc())),
         )
         return SketchedProduct(inner, Explicit(sparse.eye_array(rows.shape[1], format="csc")[used]))
     product = white.apply(matrix)
     return Explicit(sparse.csc_array(product) if sparse.issparse(product) else product)
-
-
-def _lean(matrix: Matrix) -> Matrix:
-    """In CSC form with the smallest indices that fit, since products wait on memory."""
-    matrix = sparse.csc_array(matrix)
-    kind = sparse.get_index_dtype(maxval=max(matrix.nnz, *matrix.shape))
-    matrix.indices, matrix.indptr = matrix.indices.astype(kind), matrix.indptr.astype(kind)
-    return matrix
 
 
 def _inverse_factor(unit: Array) -> tuple[Array, Array]:

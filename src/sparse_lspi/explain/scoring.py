@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from sparse_lspi.data.play.normalising import frozen_statistics
 from sparse_lspi.data.play.policies import RandomPolicy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.offline.interval import Interval
+from sparse_lspi.offline.reach import reach_of
 from sparse_lspi.offline.value import ValueEstimate, estimate_on, prepare
 
 _STAGES = (4, 6, 14, 26, 50)  # The episodes of an assessment. It stops once its outcome is clear.
@@ -122,7 +124,7 @@ class OffPolicy:
         own = agent.problem
         settings: dict[str, Any] = {"gamma": own.gamma, "action_grid": own.action_grid}
         spaces = own.observation_space, own.action_space
-        self._prepared = *prepare(batch, *spaces, seed=seed, **settings), batch
+        self._prepared = *prepare(batch, *spaces, seed=seed, **settings), batch, cache(reach_of)
         self._estimates: dict[LSPI, ValueEstimate] = {}
         self._teacher = self.score(agent)
         self._states = States.of(own.read(batch))

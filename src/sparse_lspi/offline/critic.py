@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from sparse_lspi.agent.fitting.logger import is_numbered
 from sparse_lspi.agent.iteration import PolicyIteration, Solve
 from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.agent.problem import Problem
@@ -22,7 +23,7 @@ from sparse_lspi.features.framework.base import FeatureMap, Sample
 from sparse_lspi.features.framework.scaling import Scaling
 from sparse_lspi.features.tabular import Tabular, suits_table
 
-_BUMPS = 50
+_BUMPS, _MOST_ACTIONS = 50, 30
 _MOST_DIMENSIONS, _LEAST_WEIGHT, _APART = 10, 0.05, 1e4
 _PROBED_ROWS, _PROBED_NUMBERS = (16, 256), 2**24
 _SCALED_ROWS = 10_000
@@ -38,8 +39,9 @@ class _Smooth:
 class Critic:
     """Works on pairs: a flat observation with its action after it, as one row of numbers.
 
-    Listed actions have weights of their own. Any other action is one more input, so that a `Box`
-    action counts as it is; where each action has a row of the observation, that row is the pair.
+    Listed actions have weights of their own, unless they are many and the states do not recur. Any
+    other action is one more input, so that a `Box` action counts as it is. Where each action has a
+    row of the observation, that row is the pair.
     """
 
     def __init__(self, problem: Problem, batch: Transitions, bounds: tuple[float, float]) -> None:
@@ -48,7 +50,11 @@ class Critic:
         default = isinstance(problem.features, Automatic)
         self._parts = None if isinstance(space, Discrete) else FactoredActions(space)
         listed = isinstance(problem.actions, Actions) and not isinstance(space, Box)
-        self._joint = bool(self._coordinates.action_rows) or (default and not listed)
+        self._matches_actions = not self._coordinates.action_rows and (listed or not default)
+        many = default and problem.actions.mask_size > _MOST_ACTIONS
+        self._joint = not self._matches_actions or (
+            many and not is_numbered(self._coordinates, batch.observations)
+        )
         self._problem = problem
         self.logged = self.pairs(batch.observations, batch.actions)
         x, taken = batch.observations, batch.actions
@@ -127,7 +133,7 @@ class Critic:
         weights = (
             np.ones(len(effects)) if flat else np.maximum(effects / effects.max(), _LEAST_WEIGHT)
         )
-        if self._ordered or not self._joint:  # Many categories cannot all be matched exactly.
+        if self._ordered or self._matches_actions:  # Many categories cannot all be matched exactly.
             weights[self._coordinates.width :] = 1.0 if self._ordered else _APART
         kept = np.argsort(-weights, kind="stable")[:_MOST_DIMENSIONS]
         scaling = Scaling.of(self.logged[:: 1 + len(self.logged) // _SCALED_ROWS, kept])

@@ -15,6 +15,7 @@ from scipy import sparse
 from sparse_lspi.agent.fitting.fingerprint import row_hashes
 from sparse_lspi.arrays import Array
 from sparse_lspi.features.framework.scaling import Scaling
+from sparse_lspi.solvers.operators import lean
 
 _NEIGHBOURS, _SCALED_ROWS = 12, 10_000
 _MOST_STEPS, _NEGLIGIBLE = 2000, 1e-9
@@ -74,8 +75,8 @@ class Chain:
     def __init__(self, cases: Cases, links: sparse.csr_array, onward: sparse.csr_array) -> None:
         n = len(cases.of_rows)
         shares = 1 / cases.counts[cases.of_rows], (cases.of_rows, np.arange(n))
-        self._links, self._rows = links, sparse.csr_array(shares, (len(cases.first), n))
-        self._steps = self._rows @ onward
+        self._links, self._rows = lean(links), sparse.csr_array(shares, (len(cases.first), n))
+        self._steps = lean(self._rows @ onward)
 
     def values(self, rewards: Array, extra: Array | float = 0.0) -> Array:
         """Each decision's return, from each row's reward and what each decision adds."""
@@ -84,7 +85,7 @@ class Chain:
 
     def visits(self, start: Array, passing: Array | float = 1.0) -> Array:
         """How often each decision is made, discounted. Only those `passing` lead on."""
-        links, steps = self._links.T.tocsr(), self._steps.T.tocsr()
+        links, steps = self._links.T, self._steps.T
         return _series(lambda visits: steps @ (links @ (passing * visits)), start)
 
     def weights(self, visits: Array) -> Array:

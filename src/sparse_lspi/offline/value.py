@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -116,7 +117,11 @@ def prepare(
 
 
 def estimate_on(
-    policy: PolicyLike, problem: Problem, log: Log, whole: Transitions
+    policy: PolicyLike,
+    problem: Problem,
+    log: Log,
+    whole: Transitions,
+    reach: Callable[[Problem, Transitions], AnySupport | None] = reach_of,
 ) -> tuple[ValueEstimate, Reading]:
     """The estimate on `log`, which may be a sample of the `whole` batch, and its errors."""
     agent = agent_behind(policy)
@@ -124,7 +129,7 @@ def estimate_on(
     trained = bool(q and q.trained_on and q.trained_on.recognises(whole))
     with one_thread():
         # An agent that keeps to this log's support needs no second check.
-        support = None if q and trained and q.support else reach_of(problem, log.batch)
+        support = None if q and trained and q.support else reach(problem, log.batch)
         reading, critic = _read(agent or as_policy(policy), problem, log, support)
         if agent and trained and log.part_count > 1:
             reading = _less_optimism(reading, agent, problem, log, len(whole))

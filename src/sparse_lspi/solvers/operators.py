@@ -21,6 +21,13 @@ def dense(matrix: Matrix) -> NDArray[np.float64]:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64)
 
 
+def lean(matrix: Matrix) -> Matrix:
+    """A CSR or CSC array with the smallest indices that fit, since products wait on memory."""
+    kind = sparse.get_index_dtype(maxval=max(matrix.nnz, *matrix.shape))
+    parts = matrix.data, matrix.indices.astype(kind), matrix.indptr.astype(kind)
+    return type(matrix)(parts, matrix.shape)
+
+
 def squared_column_norms(matrix: Matrix) -> Vector:
     """The sum of squares down each column."""
     if sparse.issparse(matrix):

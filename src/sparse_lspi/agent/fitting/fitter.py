@@ -55,7 +55,10 @@ class _Fit:
         if is_one_hot(self._layout, batch) or not problem.iteration.clip:
             return self._begin(batch).run(limit)
         if not problem.gamma or batch.terminated.all():
-            return self._settle(batch, limit)
+            if problem.iteration.gap:
+                return self._settle(batch, limit)
+            self._begin(batch).run(min(limit, 2))  # One system; a second solve settles its penalty.
+            return "converged"
         sample = batch
         if len(batch) > 2 * _SAMPLE_ROWS and limit > 4 * ITERATIONS_PER_LOOK:
             runs = batch.stretches(_SAMPLED_RUN)  # Within a run, each state's features serve twice.
