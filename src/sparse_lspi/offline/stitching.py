@@ -19,6 +19,7 @@ from sparse_lspi.solvers.operators import lean
 
 _NEIGHBOURS, _SCALED_ROWS = 12, 10_000
 _MOST_STEPS, _NEGLIGIBLE = 2000, 1e-9
+_LOOKS_BEFORE_SOLVING, _KRYLOV_STEPS, _RESIDUAL = 3, 150, 1e-7
 _STEPS_PER_LOOK, _STEADY, _UNENDING = 12, 1e-3, 1e-4
 
 
@@ -96,7 +97,9 @@ class Chain:
 def _series(step: Callable[[Array], Array], term: Array) -> Array:
     """The sum of `term`, `step(term)` and so on. A steady tail is summed as geometric."""
     total, least = np.zeros(len(term)), _NEGLIGIBLE * np.abs(term).sum()
-    for _ in range(_MOST_STEPS // _STEPS_PER_LOOK):
+    for look in range(_MOST_STEPS // _STEPS_PER_LOOK):
+        if look == _LOOKS_BEFORE_SOLVING and (rest := _solved(step, term)) is not None:
+            return np.asarray(total + rest)
         before, stretch = term, np.zeros(len(term))
         for _ in range(_STEPS_PER_LOOK):
             stretch += term
@@ -108,3 +111,14 @@ def _series(step: Callable[[Array], Array], term: Array) -> Array:
         if rate < 1 and np.abs(term - rate * before).sum() <= _STEADY * (1 - rate) * size:
             break
     return np.asarray(total + stretch * rate / (1 - rate)) if rate < 1 - _UNENDING else total
+
+
+def _solved(step: Callable[[Array], Array], term: Array) -> Array | None:
+    """The same sum by BiCGSTAB, which is quicker for long trajectories. None if it fails."""
+    from scipy.sparse.linalg import LinearOperator, bicgstab
+
+    system = LinearOperator((len(term), len(term)), lambda x: x - step(x), dtype=float)
+    size = np.linalg.norm(term)
+    with np.errstate(all="ignore"):
+        x = size * bicgstab(system, term / size, rtol=_RESIDUAL, maxiter=_KRYLOV_STEPS)[0]
+        return x if np.linalg.norm(system @ x - term) <= 10 * _RESIDUAL * size else None
