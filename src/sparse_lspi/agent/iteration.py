@@ -144,7 +144,9 @@ class PolicyIteration:
 
     def _targets(self, previous: QFunction | None, damping: float) -> Targets:
         low, high, segments = -np.inf, np.inf, self.projection.segments
-        if self._settings.clip:
+        if self._settings.clip and self.choices.basis == "survival":
+            low, high = -1.0, 0.0  # Even if no episode ends in this batch.
+        elif self._settings.clip:
             low, high = value_bounds((s.batch for s in segments), self._gamma)
             if previous is not None and previous.layout is self.layout and self.is_tabular:
                 low = max(low, min(high, previous.weights[self._seen()].min()))

@@ -11,7 +11,7 @@ from scipy import linalg
 from sparse_lspi.arrays import Array
 from sparse_lspi.features.framework.action_code import ActionCode
 from sparse_lspi.features.framework.base import FeatureMap, Sample
-from sparse_lspi.features.learned import fitted_q
+from sparse_lspi.features.learned import fitted_q, hidden_state
 from sparse_lspi.features.learned.inputs import Inputs
 from sparse_lspi.features.learned.network import TWINS, Layers, hidden_units, random_layers
 from sparse_lspi.limits import make_counts
@@ -20,6 +20,7 @@ _RESCALED_AT = 1.25  # Times the transitions that the inputs were last fitted to
 _STEPS_A_FIT = 250, 20_000
 _ROWS_AT_ONCE = 512
 _GAP = 0.7
+_HIDDEN_TRACE = 0.95  # Values that ignore a hidden state are biased, and whole returns are not.
 _TRACE, _TRACES = 0.8, (0.0, 0.85)
 
 
@@ -34,7 +35,7 @@ class Learned:
         layers: How many hidden layers there are.
         updates: Gradient steps for each new transition, up to 20,000 at a time.
         trace: The λ of the λ-returns that the network is fitted to. By default it is chosen
-            from the actions.
+            from the actions, and raised if the observation seems to leave something out.
 
     >>> from sparse_lspi import LSPI
     >>> agent = LSPI("CartPole-v1", Learned(units=16), seed=0).learn(600)
@@ -63,6 +64,8 @@ class Learned:
             units = self._start(sample, ActionCode.of(sample.actions), held)
         elif held >= _RESCALED_AT * units.scaled_on:
             units = _rescaled(units, sample.x, Inputs.of(sample.x, sample.coordinates), held)
+            if self.trace is None and units.trace < _TRACE and _hides_state(units, sample):
+                units = replace(units, trace=_HIDDEN_TRACE)
         steps = int(np.clip(self.updates * fresh, *_STEPS_A_FIT))
         layers, predictor = fitted_q.train(
             units.layers, units.predictor, units.inputs, sample, steps, units.trace, units.gap
@@ -85,6 +88,14 @@ def _usual_trace(code: ActionCode) -> float:
     A larger λ leans less on those estimates, but lets in more of the noise of exploration.
     """
     return float(np.clip(1 - (2 / len(code.levels)) ** 2, *_TRACES)) if code.ordered else _TRACE
+
+
+def _hides_state(units: "Units", sample: Sample) -> bool:
+    assert sample.whole is not None and sample.actions is not None
+    batch = sample.whole[-hidden_state.ROWS :]
+    codes = ActionCode.of(sample.actions).encode(sample.actions.indices(batch.actions))
+    known = np.hstack([units.transform(batch.flat_observations), codes])
+    return len(batch) == hidden_state.ROWS and hidden_state.hides_state(batch, known)
 
 
 def unit_features(x: Array, read: Callable[[Array], Array], layers: Layers, values: Array) -> Array:
