@@ -26,7 +26,7 @@ def test_gradients_match_finite_differences():
 
     def loss(exact):
         errors = np.vecdot(outputs(z, exact).reshape(2, 9, 3, 2), codes[:, None]) - targets
-        losses = errors[..., 0] ** 2 / 2 + 0.4 * huber(1, errors[..., 1:]).mean(axis=2)
+        losses = errors[..., 0] ** 2 / 2 + 0.4 * huber(1, errors[..., 1:]).sum(axis=2)
         return losses.mean(axis=1).sum()
 
     exact = [layer.astype(float) for layer in layers]

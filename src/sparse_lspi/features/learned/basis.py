@@ -20,7 +20,7 @@ _RESCALED_AT = 1.25  # Times the transitions that the inputs were last fitted to
 _STEPS_A_FIT = 250, 20_000
 _ROWS_AT_ONCE = 512
 _GAP = 0.7
-_HIDDEN_TRACE = 0.95  # Values that ignore a hidden state are biased, and whole returns are not.
+_HIDDEN_TRACE = 0.98  # Values that ignore a hidden state are biased, and whole returns are not.
 _TRACE, _TRACES = 0.8, (0.0, 0.85)
 
 

@@ -74,7 +74,7 @@ def error_slopes(codes: Any, targets: Any, others: Any, outputs: Any) -> Any:
     """The gradient of the mean loss, where each run of outputs times the code predicts a target.
 
     It takes the place of `outputs`.
-    The first target has half its squared error. The rest share the weight `others`, and have
+    The first target has half its squared error. The rest have the weight `others`, and
     Huber's loss, since a collision makes outliers.
     """
     twins, rows, count = targets.shape
@@ -87,7 +87,7 @@ def error_slopes(codes: Any, targets: Any, others: Any, outputs: Any) -> Any:
                 for j in range(size):
                     error += row[first + np.uint64(j)] * code[j]
                 if k:
-                    error = min(max(error, _SINGLE(-1)), _SINGLE(1)) * others / _SINGLE(count - 1)
+                    error = min(max(error, _SINGLE(-1)), _SINGLE(1)) * others
                 error /= _SINGLE(rows)
                 for j in range(size):
                     row[first + np.uint64(j)] = error * code[j]

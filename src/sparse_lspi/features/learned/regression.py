@@ -11,7 +11,7 @@ import numpy as np
 from sparse_lspi.arrays import Array
 from sparse_lspi.features.learned.network import Layers, Trainer
 
-_WEIGHT = 0.2  # Of all the changes together, beside the value's 1.
+_WEIGHT = 0.02  # Of each change, beside the value's 1.
 _MOST_OUTPUTS = 160
 
 
