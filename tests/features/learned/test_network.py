@@ -44,7 +44,7 @@ def test_targets_in_any_units_are_fitted():
     targets = 5000 + 300 * np.abs(z[:, 0])
     layers = random_layers([2, 32, 1], rng)
     layers[-1][:, -1] = 5000
-    moved = changes(z, z + 1e-3 * z[:, ::-1] ** 2, np.ones(500, bool), 1)
+    moved = 3 * z[:, ::-1] ** 2 - 1
     regression = Regression(layers, np.zeros(0), 2, 5000.0, 100.0, 1.0)
     regression.train(z, np.ones((500, 1)), targets, moved, rng.integers(500, size=(1500, 2, 32)))
     layers, predictor = regression.fitted
