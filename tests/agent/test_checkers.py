@@ -47,7 +47,7 @@ def solver(solve):
 
 @pytest.mark.parametrize("name", sorted(BASES.keys() - {"concatenate", "tabular", "dictionary"}))
 def test_the_packages_own_bases_pass(name):
-    check_basis(BASES[name](), "MountainCar-v0")
+    check_basis(BASES[name](), "sparse_lspi/Tetris-v0" if name == "survival" else "MountainCar-v0")
 
 
 def test_other_kinds_of_features_pass():

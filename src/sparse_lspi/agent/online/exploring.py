@@ -11,11 +11,10 @@ from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.factored import FactoredActions
-from sparse_lspi.data.play.policies import Policy
+from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Coded
 
-LONGEST_HOLD, _SHORT_HOLD = 20, 3
 _FULL_NOISE = 3  # More components share out as much noise as so many get.
 _CIRCLE = 8  # The longest that is noticed, in steps.
 
@@ -30,67 +29,32 @@ def explorer_for(
     """The greedy policy of `guide`, with the kind of exploration that suits its features."""
     actions, coordinates = problem.actions, problem.coordinates
     if guide is None:
-        return Explorer(None, actions, share, rng)
+        return RandomPolicy(actions, rng)
     greedy = GreedyPolicy(guide, coordinates, actions)
     if isinstance(actions, FactoredActions):
         return Jitter(greedy, actions, share, rng)
-    learned = isinstance(guide.layout, Coded)
-    if learned and coordinates.levels.all():
+    if isinstance(guide.layout, Coded) and coordinates.levels.all():
         return LeastTried(greedy, actions, share, rng, batches)
-    return Explorer(greedy, actions, share, rng, _SHORT_HOLD if learned else LONGEST_HOLD)
+    return Explorer(greedy, actions, share, rng)
 
 
 class Explorer:
-    """A policy, except that a `share` of the steps take a random action and hold it.
-
-    A hold lasts n steps with probability ∝ 1/n² (Dabney, Ostrovski & Barreto 2021), which moves a
-    system with momentum much further than independent draws would. With no policy, all steps do.
-    """
+    """A policy, except that a `share` of the steps take a random action."""
 
     def __init__(
-        self,
-        greedy: Any,
-        actions: AnyActions,
-        share: float,
-        rng: np.random.Generator,
-        hold: int = LONGEST_HOLD,
+        self, greedy: Any, actions: AnyActions, share: float, rng: np.random.Generator
     ) -> None:
-        self._greedy, self._actions, self._rng = greedy, actions, rng
-        lengths = np.arange(1, hold + 1)
-        chances = lengths**-2.0 / np.sum(lengths**-2.0)
-        self._cumulative = np.cumsum(chances)[:-1]
-        share = 1.0 if greedy is None else share
-        self._start = float(share / (share + (1 - share) * (chances @ lengths)))
-        self._held: Any = None
-        self._left: Any = 0
+        self._greedy, self._actions, self._share, self._rng = greedy, actions, share, rng
+        self._random = RandomPolicy(actions, rng)
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        if not self._left or (mask is not None and not self._actions.allows(self._held, mask)):
-            self._left = 0
-            if self._greedy is not None and self._rng.random() >= self._start:
-                return self._greedy.act(observation, mask)
-            self._held = self._actions.draw(self._rng, mask)
-            self._left = 1 + int(self._cumulative.searchsorted(self._rng.random()))
-        self._left -= 1
-        return self._actions.action(self._held)
+        policy = self._random if self._rng.random() < self._share else self._greedy
+        return policy.act(observation, mask)
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
-        lanes, rng = len(observations), self._rng
-        if self._greedy is not None and not self._start:
-            return np.asarray(self._greedy.act_many(observations, masks))
-        held = self._actions.draw_many(rng, lanes) if self._held is None else self._held
-        left = np.resize(self._left, lanes)
-        if masks is not None:
-            left[~self._actions.allows(held, masks)] = 0
-        fresh = (left == 0) & (rng.random(lanes) < self._start)
-        held[fresh] = self._actions.draw_many(
-            rng, fresh.sum(), None if masks is None else masks[fresh]
-        )
-        left[fresh] = 1 + self._cumulative.searchsorted(rng.random(fresh.sum()))
-        actions, holding = self._actions.actions(held), left > 0
-        if self._greedy is not None:
-            actions[~holding] = self._greedy.act_many(observations, masks)[~holding]
-        self._held, self._left = held, left - holding
+        actions = np.array(self._greedy.act_many(observations, masks))
+        if (straying := self._rng.random(len(actions)) < self._share).any():
+            actions[straying] = self._random.act_many(observations, masks)[straying]
         return actions
 
 
@@ -109,7 +73,7 @@ class LeastTried(Explorer):
         batches: list[Transitions],
     ) -> None:
         super().__init__(greedy, actions, share, rng)
-        self._share, self._size, self._recent = share, actions.size, deque[int](maxlen=_CIRCLE)
+        self._size, self._recent = actions.size, deque[int](maxlen=_CIRCLE)
         self._mixing = rng.integers(2**40, size=greedy.coordinates.width)
         self._tried = Counter[tuple[int, int]]()
         for batch in batches:
