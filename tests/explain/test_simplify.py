@@ -7,6 +7,7 @@ from gymnasium import spaces
 from scipy.optimize import minimize
 
 from sparse_lspi import LSPI, evaluate, simplify
+from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.envs import NamedBox
 from sparse_lspi.envs.labelled import Labels, Number
@@ -122,7 +123,7 @@ def test_a_count_may_exceed_what_the_inputs_alone_offer(bandit):
 def test_a_log_gives_a_rule_in_its_own_labels_and_units(bandit):
     space = spaces.Dict(heat=Number(900, 1100), site=Labels(["coast", "inland"]))
     agent = bandit(space, Labels(["run", "stop"]), lambda x, a: (a == "stop") * (x[:, 0] - 1040))
-    found = simplify(agent, seed=0)
+    found = simplify(agent, data=Dataset(agent.batch, space, agent.problem.action_space), seed=0)
     assert found.as_good and found.off_policy and found.steps == 0 and found.terms == 2
     acts = [found.agent.act({"heat": heat, "site": "coast"}) for heat in (1030, 1050)]
     assert acts == ["run", "stop"] and "stop if" in found.formula

@@ -274,7 +274,8 @@ class LSPI(Agent):
                 raise ValueError(f"to go on learning, load with {name}= your own {part.name}")
 
     def _warn_of_flat_rewards(self) -> None:
-        if rewards_say_nothing(self._progress.batches, self.actions):
+        survival = self.choices is not None and self.choices.basis == "survival"
+        if not survival and rewards_say_nothing(self._progress.batches, self.actions):
             warnings.warn(
                 "the reward never varies from state to state in these transitions, and no episode "
                 "terminates in a way that matters, so the policy has learned nothing about states; "

@@ -15,6 +15,7 @@ import numpy as np
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.data.environments import EnvSource
+from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.play.interface import open_env
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.explain.candidates import INPUTS, PRODUCTS, THRESHOLDS, candidate_terms
@@ -114,7 +115,7 @@ def simplify(
     agent: LSPI,
     env: EnvSource | None = None,
     *,
-    data: Transitions | None = None,
+    data: Transitions | Dataset | None = None,
     terms: int | None = None,
     tolerance: float = TOLERANCE,
     steps: int = STEPS,
@@ -149,6 +150,7 @@ def simplify(
     seed = as_seed(seed)
     if env is not None and data is not None:
         raise ValueError("formulas are judged in an environment or on a log; give only one")
+    data = data.transitions if isinstance(data, Dataset) else data
     search = _Search(agent, np.random.default_rng(seed))
     if data is None and env is None and not agent.has_env:
         data = agent.batch

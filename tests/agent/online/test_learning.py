@@ -111,11 +111,11 @@ def test_trials_on_under_half_the_data_lapse():
 
 
 def test_rounds_report_the_greedy_policy():
-    agent = LSPI("CartPole-v1", seed=0).learn(8000)
+    agent = LSPI("CartPole-v1", schedule=Schedule(exploration=0.6), seed=0).learn(8000)
     last, true = agent.rounds[-1], evaluate(agent, "CartPole-v1", episodes=5, seed=1).mean
     assert abs(last.greedy_return - true) < 0.25 * true and last.mean_return < 0.5 * true
     table = LSPI("CliffWalking-v1", seed=0).learn(4000)
-    assert table.rounds[-1].greedy_return == -13 > table.rounds[-1].mean_return
+    assert table.rounds[-1].greedy_return == -13 > np.nanmax([r.mean_return for r in table.rounds])
 
 
 def test_lanes_run_on_from_round_to_round_and_some_measure_the_policy():

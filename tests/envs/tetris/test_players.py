@@ -12,7 +12,6 @@ from sparse_lspi.data.environments import make_env
 from sparse_lspi.envs.baselines import Baseline
 from sparse_lspi.envs.tetris.game import Tetris
 from sparse_lspi.experiments.recipes.recipe import load_recipe
-from sparse_lspi.features import Sample
 
 ROOT = Path(__file__).parents[3]
 CUSTOM = f"{ROOT}/envs/tetris_custom.py:CustomTetris"
@@ -40,7 +39,7 @@ def test_the_controllers_lose_as_often_as_in_the_reference_simulator(name, lines
 def test_the_shipped_agent_seldom_loses_and_is_the_recipes():
     agent = LSPI.load(ROOT / "agents/tetris-10x10.npz")
     played = evaluate(agent, agent.env, episodes=200, seed=0, max_steps=1250)
-    assert played.returns.sum() / (200 - played.capped) > 7000  # DT-10 would lose 20 games.
+    assert played.returns.sum() > 15_000 * (200 - played.capped)  # DT-10 would lose 20 games.
     recipe = load_recipe(ROOT / "agents/tetris.toml")
     assert (agent.problem.features, agent.steps) == (recipe.features, recipe.steps)
 
@@ -53,10 +52,9 @@ def test_the_quick_recipe_learns():
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("agents/tetris*.toml")), ids=lambda p: p.name)
-def test_each_recipe_names_columns_that_the_game_shows(path):
-    problem = load_recipe(path).agent().problem
-    sample = Sample(problem.coordinates, np.zeros((1, problem.coordinates.size)), None)
-    assert "lines" in problem.features.fit(sample).names
+def test_each_recipe_runs(path):
+    agent = load_recipe(path).agent()
+    assert agent.learn(20_000).weights.any()
 
 
 def test_the_custom_example_measures_what_the_game_does(plain):

@@ -115,7 +115,8 @@ class Learner:
         if not progress.batches or progress.lacks_its_data:
             return False
         so_far = progress.batches, problem.actions
-        if not last and (rewards_say_nothing(*so_far) or goal_is_rare(*so_far)):
+        needs_rewards = not isinstance(problem.features, Survival)
+        if needs_rewards and not last and (rewards_say_nothing(*so_far) or goal_is_rare(*so_far)):
             # Only whole numbers can make a table, and a learned basis is not made just to see.
             learned = progress.curious and is_learned(progress.curious.q.layout)
             layout = self._layout() if problem.coordinates.levels.all() and not learned else None

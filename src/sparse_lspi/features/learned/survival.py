@@ -93,11 +93,12 @@ def risk_values(
     x: Array, weights: Array, layers: Layers, run: Callable[[Array, Layers], Array]
 ) -> Array:
     """The weighted sum of the features of rows `x`. `run` gives a network's outputs."""
-    extra = np.append(weights[1:], -weights[1:].sum() / 2)
-    head = np.dstack([layers[-1], extra[None]]).astype(np.float32)
-    logs, corrections = run(x, [*layers[:-1], head])[0].T
-    risk = np.exp(logs, dtype=float)
-    return np.asarray(risk * (weights[0] + _doubt(risk) * corrections))
+    columns = weights.reshape(len(weights), -1)
+    extra = np.vstack([columns[1:], -columns[1:].sum(axis=0) / 2])
+    found = run(x, [*layers[:-1], np.dstack([layers[-1], extra[None]]).astype(np.float32)])[0]
+    risk = np.exp(found[:, :1], dtype=float)
+    values = risk * (columns[0] + _doubt(risk) * found[:, 1:])
+    return np.asarray(values.reshape(len(x), *weights.shape[1:]))
 
 
 def _doubt(risk: Array) -> Array:
@@ -134,10 +135,8 @@ class Risk(FeatureMap):
         return np.hstack([risk, risk * _doubt(risk) * (units - 0.5)])
 
     def values(self, x: Array, weights: Array, legal: Array | None = None) -> Array:
-        rows, values = (
-            np.arange(len(x)) if legal is None else np.flatnonzero(legal),
-            np.zeros(len(x)),
-        )
+        rows = np.arange(len(x)) if legal is None else np.flatnonzero(legal)
+        values = np.zeros((len(x), *weights.shape[1:]))
         values[rows] = risk_values(x.take(rows, axis=0), weights, self.layers, compiled_outputs)
         return values
 
