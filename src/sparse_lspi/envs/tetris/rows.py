@@ -12,27 +12,23 @@ from sparse_lspi.envs.tetris import moves
 from sparse_lspi.envs.tetris.games import Games
 from sparse_lspi.envs.tetris.measures import measure
 from sparse_lspi.envs.tetris.pieces import MAX_WIDTH
-from sparse_lspi.envs.tetris.tile import AT, DIGGING, FITTING, NAMES
+from sparse_lspi.envs.tetris.tile import AT, DIGGING, NAMES
 
 Columns: TypeAlias = str | Sequence[str]
 """The name of a set of columns, or the names of the columns."""
 
 DEFAULT_SET = "dictionary"
 _MOVE = ("landing_height", "eroded_cells", "row_transitions", "column_transitions", "holes")
-_STACK = (
-    "lines", "filled", "total_height", "max_height", "heights", "holes", "hole_depth",
-    "rows_with_holes", "row_transitions", "column_transitions", "well_depths",
-)  # fmt: skip
 _SETS = {
     "dellacherie": (*_MOVE, "wells"),
     "bcts": (*_MOVE, "wells", "hole_depth", "rows_with_holes"),
     "thiery": (*_MOVE, "well_depths", "hole_depth", "rows_with_holes", "diversity"),
     "bertsekas": ("heights", "differences", "max_height", "holes"),
     "dictionary": (
-        *_STACK, *DIGGING,
+        "lines", "filled", "total_height", "max_height", "heights", "holes", "hole_depth",
+        "rows_with_holes", "row_transitions", "column_transitions", "well_depths", *DIGGING,
         "flush_O", "open_O", "open_T", "low_T", "closers", "low_misfits", "good_misfits",
     ),
-    "wide": (*_STACK, *DIGGING, *FITTING, "differences", "diversity"),
 }  # fmt: skip
 
 
@@ -66,7 +62,7 @@ class Rows:
     def __init__(self, features: Columns, games: Games) -> None:
         height, width = games.height, games.boards.shape[1]
         names = columns(features, width)
-        published = isinstance(features, str) and features not in (DEFAULT_SET, "wide")
+        published = isinstance(features, str) and features != DEFAULT_SET
         # A byte a column keeps a million observations in memory, but holds no half rows.
         exact = published or "landing_height" in names
         self._most = width * height * (height + 1) // 2 if exact else 255

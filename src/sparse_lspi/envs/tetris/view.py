@@ -21,7 +21,7 @@ class TetrisFeatures(
     """Observes, for each action, measurements of the board that it would leave.
 
     `features` is a published set ("dellacherie", "bcts", "thiery" or "bertsekas"), "dictionary",
-    "wide", or a list of column names. The last three come as bytes, which stop at 255. `env` is the
+    or a list of column names. The last two come as bytes, which stop at 255. `env` is the
     game to wrap.
 
     >>> env = TetrisFeatures(gymnasium.make("sparse_lspi/Tetris-v0"), ["holes", "max_height"])
