@@ -143,3 +143,8 @@ def test_the_weights_played_are_the_running_average_of_the_solves(way, tmp_path)
     if way != "one call":
         agent.learn(100)
     np.testing.assert_allclose(agent.weights, 0.75 * (0.75 * 1 + 0.25 * 2) + 0.25 * 3)
+
+
+def test_one_unlucky_try_does_not_close_the_route_to_the_only_reward():
+    for seed in range(105, 110):
+        assert LSPI("FrozenLake8x8-v1", seed=seed).learn(25_000).batch.rewards.any()

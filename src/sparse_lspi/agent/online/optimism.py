@@ -9,6 +9,7 @@ from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.bellman.projection import Projection
 
 _MOST_GAMMA = 0.999  # With no discount, a far untried action would look as good as a near one.
+_SEARCHING_GAMMA = 0.98
 
 
 def optimistic_values(projection: Projection, q: QFunction, gamma: float) -> QFunction:
@@ -16,11 +17,16 @@ def optimistic_values(projection: Projection, q: QFunction, gamma: float) -> QFu
 
     An untried action is worth max Q + mean |r|. The greatest possible return, as in R-max, would
     spend the budget on states that are hard to reach. An action tried n times gains σ/√n, where σ
-    is the standard deviation of the temporal-difference errors.
+    is the standard deviation of the temporal-difference errors. Until there is a reward, such an
+    action earns 1/n instead.
     """
     model = TableModel.of(projection.segments, projection.size)
     step = max(np.abs(segment.batch.rewards).mean() for segment in projection.segments) or 1.0
     known = q.weights[model.seen]
+    if not model.rewards.any():
+        # With no noise to go by, one unlucky try would close a route for good.
+        model, gamma = replace(model, rewards=1 / model.counts), min(gamma, _SEARCHING_GAMMA)
+        known = model.plan(known, gamma)
     if gamma > _MOST_GAMMA:  # Hope must be measured at the discount that it is planned with.
         gamma = _MOST_GAMMA
         known = model.plan(known, gamma)
