@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sparse_lspi.agent.online.holding import Holding
 from sparse_lspi.agent.policy import GreedyPolicy, QFunction
 from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
@@ -13,6 +14,7 @@ from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.automatic import may_be_learned
 from sparse_lspi.features.layouts.layout import Coded
 
 _FULL_NOISE = 3  # More components share out as much noise as so many get.
@@ -29,11 +31,15 @@ def explorer_for(
     """The greedy policy of `guide`, with the kind of exploration that suits its features."""
     actions, coordinates = problem.actions, problem.coordinates
     if guide is None:
-        return RandomPolicy(actions, rng)
+        if may_be_learned(coordinates, actions):
+            return RandomPolicy(actions, rng)
+        return Holding(None, actions, share, rng)
     greedy = GreedyPolicy(guide, coordinates, actions)
     if isinstance(actions, FactoredActions):
         return Jitter(greedy, actions, share, rng)
-    if isinstance(guide.layout, Coded) and coordinates.levels.all():
+    if not isinstance(guide.layout, Coded):  # Holds help fixed bases, and not a learned one.
+        return Holding(greedy, actions, share, rng)
+    if coordinates.levels.all():
         return LeastTried(greedy, actions, share, rng, batches)
     return Explorer(greedy, actions, share, rng)
 
@@ -42,7 +48,7 @@ class Explorer:
     """A policy, except that a `share` of the steps take a random action."""
 
     def __init__(
-        self, greedy: Any, actions: AnyActions, share: float, rng: np.random.Generator
+        self, greedy: GreedyPolicy, actions: AnyActions, share: float, rng: np.random.Generator
     ) -> None:
         self._greedy, self._actions, self._share, self._rng = greedy, actions, share, rng
         self._random = RandomPolicy(actions, rng)
@@ -52,7 +58,7 @@ class Explorer:
         return policy.act(observation, mask)
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
-        actions = np.array(self._greedy.act_many(observations, masks))
+        actions = self._greedy.act_many(observations, masks)
         if (straying := self._rng.random(len(actions)) < self._share).any():
             actions[straying] = self._random.act_many(observations, masks)[straying]
         return actions

@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.online.exploring import Explorer
+from sparse_lspi.agent.online.holding import Holding
 from sparse_lspi.data.actions import actions_for
 from sparse_lspi.data.environments import (
     AnyEnv,
@@ -181,7 +181,7 @@ def record(
     env_seed, exploring_seed = spawn_seeds(seed, 2)
     if exploration:
         rng = np.random.default_rng(exploring_seed)
-        policy = Explorer(policy, actions, exploration, rng)
+        policy = Holding(policy, actions, exploration, rng)
     collector = collector_for(env, actions, env_seed)
     as_count(steps, "steps", least=collector.lanes)
     pace = Pace(0, steps, "steps", "fewer --steps")
