@@ -39,7 +39,7 @@ VARIANTS = {
     "no-screening": replacing("features.framework.base._SCREENED_FROM", np.inf),
     "no-novelty": replacing("agent.online.learner.rewards_say_nothing", lambda *_: False),
     "no-holds": replacing("agent.online.holding.LONGEST_HOLD", 1),
-    "no-changes": replacing("features.learned.regression._FEW_INPUTS", np.inf),
+    "no-changes": replacing("features.learned.regression._MOST_OUTPUTS", 0),
     "no-hidden-state": replacing("features.learned.hidden_state.hides_state", lambda *_: False),
     "no-least-tried": replacing("agent.online.exploring.LeastTried.act", Explorer.act),
     "one-rate": replacing("agent.online.learner._SCALES", (1.0,)),

@@ -55,7 +55,8 @@ def train(
     for _ in range(parts):
         batch = _stretches(whole, most, rng)
         part = _Part.of(batch, inputs.portable, sample)
-        changed = part.changes(len(inputs.numbers))
+        # One-step targets are precise enough, and a second task would crowd out their detail.
+        changed = part.changes(len(inputs.numbers) if trace else 0)
         sweeps = max(
             2, round(steps / parts / np.clip(2 * len(batch) / _ROWS_A_STEP, *_STEPS_A_SWEEP))
         )

@@ -13,13 +13,10 @@ from sparse_lspi.features.learned.network import Layers, Trainer
 
 _WEIGHT = 0.02  # Of each change, beside the value's 1.
 _MOST_OUTPUTS = 160
-_FEW_INPUTS = 6  # The values of so few are learned sooner without help.
 
 
 def changes(here: Array, there: Array, live: Array, code_size: int) -> Array:
     """Each input's change in units of its spread or, where there are many, some fixed mixtures."""
-    if here.shape[1] <= _FEW_INPUTS:
-        return here[:, :0]
     change = (there - here) * live[:, None]
     change -= change.mean(axis=0)
     change /= 1.25 * np.abs(change).mean(axis=0) + 1e-6  # A normal variable's standard deviation.
