@@ -3,7 +3,7 @@
 A row's risk is E[γᵀ], where T counts the steps until the episode terminates. Under a good policy it
 spans many powers of ten, and nearly all decisions are made where it is least. Least squares would
 see only the few rows near the end, so the network learns its logarithm, to a like relative error
-everywhere. It is fitted as a gamma regression is, which keeps the mean unbiased.
+everywhere. It is fitted as a gamma regression is, which aims at the mean risk.
 """
 
 from collections.abc import Callable
