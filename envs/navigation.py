@@ -1,4 +1,4 @@
-"""Continuous navigation, with a Box action that the agent puts on a grid.
+"""Continuous navigation, with a Box action.
 
 sparse-lspi train envs/navigation.py:RiverCrossing --steps 30000
 """
