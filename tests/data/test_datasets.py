@@ -189,3 +189,17 @@ def test_minaris_masks_are_read_as_the_environment_gave_them(store):
     infos = {"action_mask": np.int8([[1, 0, 1, 1]] * 2)}
     batch = publish([0, 1], np.array([[0, 0]]), spaces, infos=infos)
     assert batch.action_masks[0].tolist() == [True, True, False, False]
+
+
+def test_propensities_survive_slicing_joining_and_a_file(tmp_path):
+    batch = Transitions(
+        [0, 1, 2], [1, 0, 1], [0, 1, 2], None, [0, 0, 1], propensities=[0.2, 0.8, 0.5]
+    )
+    joined = Transitions.concatenate([batch[2:], batch[:2]])
+    write_dataset(tmp_path / "log.npz", Dataset(joined, Discrete(3), Discrete(2)))
+    assert read_dataset(tmp_path / "log.npz").transitions.propensities.tolist() == [0.5, 0.2, 0.8]
+    assert (
+        Transitions.concatenate([batch, batch.with_arrays(propensities=None)]).propensities is None
+    )
+    with pytest.raises(ValueError, match="propensities must be above 0, which row 1"):
+        Transitions([0, 1], [1, 0], [0, 1], None, [0, 1], propensities=[0.5, 0])

@@ -50,8 +50,8 @@ columns = click.option(
     metavar="ROLE=NAME",
     multiple=True,
     callback=_columns,
-    help="A table's column for episode, step, action, reward, terminated or truncated; or its "
-    "columns, with commas, for observations, ignore or categories.",
+    help="A table's column for episode, step, action, reward, terminated, truncated or "
+    "propensity; or its columns, with commas, for observations, ignore or categories.",
 )
 recipe = click.option("--recipe", metavar="FILE|NAME", help="A TOML file, or a shipped recipe.")
 gamma = click.option("--gamma", type=float, help="The discount.")

@@ -24,7 +24,7 @@ register(
     "transitions",
     Transitions,
     "observations actions rewards next_observations=successors terminated truncated "
-    "action_masks next_action_masks episode_ids episode_steps",
+    "action_masks next_action_masks episode_ids episode_steps propensities",
     build=lambda successors, **arrays: Transitions(next_observations=successors, **arrays),
 )
 

@@ -55,6 +55,8 @@ class Transitions:
             that begins where it leads, unless it is terminated or truncated.
         episode_steps: Each row's place in its episode, from 0. By default the rows of an episode
             are in order.
+        propensities: The probability with which each row's action was chosen, where it was logged.
+            For an amount, its density.
 
     >>> batch = Transitions([0, 1, 5, 6], [0, 0, 0, 0], [0, 1, 0, 0], None, [0, 1, 0, 0])
     >>> batch.observations.tolist(), batch.next_observations.tolist()
@@ -75,6 +77,7 @@ class Transitions:
     next_action_masks: Array | None
     episode_ids: Array
     episode_steps: Array
+    propensities: Array | None
     if not TYPE_CHECKING:
         next_observations = _Expanded()
 
@@ -91,6 +94,7 @@ class Transitions:
         *,
         episode_ids: Any = None,
         episode_steps: Any = None,
+        propensities: Any = None,
     ) -> None:
         needed = {
             "observations": observations,
@@ -105,12 +109,13 @@ class Transitions:
             "next_action_masks": next_action_masks,
             "episode_ids": episode_ids,
             "episode_steps": episode_steps,
+            "propensities": propensities,
         }
         given = needed | {name: value for name, value in optional.items() if value is not None}
         arrays = _checked({name: _array(value, name) for name, value in given.items()})
         _place_in_episodes(arrays)
         _take_from_following_rows(arrays)
-        vars(self).update(dict.fromkeys(MASKS) | arrays)
+        vars(self).update(dict.fromkeys((*MASKS, "propensities")) | arrays)
         if (found := positions(observations)) is not None:
             _require_alike(found, positions(next_observations))
             object.__setattr__(self, "_positions", found)
@@ -133,7 +138,11 @@ class Transitions:
 
     @classmethod
     def concatenate(cls, batches: Sequence["Transitions"]) -> "Transitions":
-        """The batches one after another. Where only some have masks, the rest allow everything."""
+        """The batches one after another.
+
+        Where only some have masks, the rest allow everything. Where only some have
+        propensities, the result has none.
+        """
         if len(batches) == 1:
             return batches[0]
         for batch in batches[1:]:
@@ -143,8 +152,10 @@ class Transitions:
             held = [vars(batch)[name] for batch in batches]
             if all(isinstance(part, Successors) for part in held):
                 joined[name] = Successors.joined(joined["observations"], held)
+            elif name in MASKS:
+                joined[name] = join_masks(held, counts)
             else:
-                joined[name] = join_masks(held, counts) if name in MASKS else np.concatenate(held)
+                joined[name] = None if any(part is None for part in held) else np.concatenate(held)
         return batches[0].with_arrays(**joined)
 
     def packed(self) -> "Transitions":
@@ -282,6 +293,7 @@ def _checked(arrays: dict[str, Array]) -> dict[str, Array]:
         ("rewards", float, ""),
         ("terminated", bool, "true and false, or 1 and 0"),
         ("truncated", bool, "true and false, or 1 and 0"),
+        ("propensities", float, ""),
         ("episode_ids", np.int64, ""),
         ("episode_steps", np.int64, "whole numbers"),
     ):
@@ -292,6 +304,8 @@ def _checked(arrays: dict[str, Array]) -> dict[str, Array]:
             arrays[name] = given.astype(kind, copy=False)
             if values and (arrays[name] != given).any():
                 raise ValueError(f"{name} must hold only {values}")
+    if "propensities" in arrays and (impossible := arrays["propensities"] <= 0).any():
+        raise ValueError(f"propensities must be above 0, which row {impossible.argmax()} is not")
     return arrays
 
 

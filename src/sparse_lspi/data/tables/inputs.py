@@ -1,6 +1,5 @@
 """Which of a table's columns are worth observing, and the space of each."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +18,6 @@ _ROWS_PER_STATE = 10
 _SERIAL_GAP = 5
 _MOST_NUMBERED_ACTIONS = 30, 200  # With fractions, and without.
 _NO_ACTION = NO_VALUE - NOTHING
-_ABOUT_THE_ACTION = re.compile(r"propensity(_score)?|pscore|action_prob(ability)?")
 
 
 def reasons_to_leave_out(columns: list[Column], order: Order) -> dict[Column, str]:
@@ -69,6 +67,14 @@ def action_values(column: Column, space: Space) -> Array:
     return observed_values(column, space)
 
 
+def propensities(column: Column, space: Space) -> Array:
+    """Each row's probability of its action or, for an amount, its density."""
+    chances = column.numbers()
+    most = 1 if isinstance(space, Labels) else np.inf
+    column.refuse(~((chances > 0) & (chances <= most)), "is not the logged action's probability")
+    return chances
+
+
 def _is_category(column: Column) -> bool:
     """Text is a category, and so are whole numbers that are named like an id."""
     if column.categorical or not column.is_numeric:
@@ -79,8 +85,6 @@ def _is_category(column: Column) -> bool:
 def _reason(column: Column, episodes: Array) -> str | None:
     if not column.name or column.key.startswith("unnamed:"):
         return "it has no name"
-    if _ABOUT_THE_ACTION.fullmatch(column.key):
-        return "it is not known until the action is chosen"
     if column.is_date:
         return "a date never comes again"
     labels, positions = column.labels()

@@ -31,6 +31,7 @@ def read_table(
     reward: str | None = None,
     terminated: str | None = None,
     truncated: str | None = None,
+    propensity: str | None = None,
     observations: Collection[str] | None = None,
     ignore: Collection[str] = (),
     categories: Collection[str] = (),
@@ -48,6 +49,7 @@ def read_table(
         reward: What it earned.
         terminated: True where no reward can follow.
         truncated: True where the record of an episode stops early.
+        propensity: The probability with which the logged action was chosen. It is never observed.
         observations: What was known when deciding. By default all other columns, except those
             that could only be memorised, such as a row number or a customer's id.
         ignore: Columns to leave out, such as those that were not known until afterwards.
@@ -60,7 +62,8 @@ def read_table(
     >>> data.action_space, list(data.observation_space)
     (Labels(['call', 'mail']), ['age'])
     """
-    given = dict(zip(ROLES, (episode, step, action, reward, terminated, truncated), strict=True))
+    names = episode, step, action, reward, terminated, truncated, propensity
+    given = dict(zip(ROLES, names, strict=True))
     table = read_columns(source, {key for keys in usual_names(given).values() for key in keys})
     labelled = named(table, categories, "categories")
     table = [replace(c, categorical=True) if c in labelled else c for c in table]
@@ -102,7 +105,10 @@ def read_table(
     else:
         space, action_space = like.observation_space, like.action_space
     actions = inputs.action_values(roles["action"], action_space)[order.rows]
-    batch = _batch(_flat_rows(space, seen), actions, rewards[order.rows], order)
+    chances = None
+    if "propensity" in roles:
+        chances = inputs.propensities(roles["propensity"], action_space)[order.rows]
+    batch = _batch(_flat_rows(space, seen), actions, rewards[order.rows], chances, order)
     notes = [*_describe(roles, space, action_space, following), *left_out, *order.notes]
     return Dataset(batch, space, action_space, notes=tuple(notes))
 
@@ -118,19 +124,26 @@ def _flat_rows(space: spaces.Dict, columns: list[Column]) -> Array:
     return reader.rows({n: inputs.observed_values(by_key[key_of(n)], part) for n, part in parts})
 
 
-def _batch(x: Array, actions: Array, rewards: Array, order: Order) -> Transitions:
+def _batch(
+    x: Array, actions: Array, rewards: Array, chances: Array | None, order: Order
+) -> Transitions:
     """`x` holds the observations, and below them the next observations if the table gives them."""
     n = len(rewards)
     x, after = x[:n], x[n:] if len(x) > n else None
     if order.terminated.all():  # So that the rows' order in the table makes no difference.
         rows = np.lexsort((actions, *x.T, rewards))
         x, places = x[rows], {"episode_ids": np.arange(n), "episode_steps": np.zeros(n, int)}
-        return Transitions(x, actions[rows], rewards[rows], x, order.terminated, **places)
+        chances = None if chances is None else chances[rows]
+        return Transitions(
+            x, actions[rows], rewards[rows], x, order.terminated, **places, propensities=chances
+        )
     if after is None and not (order.terminated.any() or order.steps.any()):
         raise ValueError("every episode has one row, and none is marked as terminated")
     places = {"episode_ids": order.episodes, "episode_steps": order.steps}
     known = places if after is None or order.named else {}
-    return Transitions(x, actions, rewards, after, order.terminated, order.truncated, **known)
+    return Transitions(
+        x, actions, rewards, after, order.terminated, order.truncated, **known, propensities=chances
+    )
 
 
 def _describe(

@@ -11,6 +11,7 @@ ROLES = {
     "reward": "the reward",
     "terminated": "the end for good",
     "truncated": "the cut-off",
+    "propensity": "the action's probability",
 }
 _USUAL_NAMES = {
     "episode": ("episode", "episode_id", "trajectory", "trajectory_id"),
@@ -19,6 +20,7 @@ _USUAL_NAMES = {
     "reward": ("reward", "rewards"),
     "terminated": ("terminated", "terminal", "terminals", "done"),
     "truncated": ("truncated", "timeout", "timeouts"),
+    "propensity": ("propensity", "propensity_score", "pscore", "action_prob", "action_probability"),
 }
 
 
