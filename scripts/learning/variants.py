@@ -8,10 +8,10 @@ import numpy as np
 from learning.tasks import train
 
 from sparse_lspi import Iteration, Schedule
-from sparse_lspi.agent.iteration import PolicyIteration
 from sparse_lspi.agent.online.exploring import Explorer
 from sparse_lspi.evaluators import LSTD
 from sparse_lspi.features import Learned
+from sparse_lspi.iteration.loop import PolicyIteration
 
 
 def replacing(name, value):
@@ -36,7 +36,7 @@ VARIANTS = {
         "bellman.overlap.PenaltyShares.__call__",
         lambda self: np.ones(self._projection.layout.features.size),
     ),
-    "no-screening": replacing("features.framework.base._SCREENED_FROM", np.inf),
+    "no-screening": replacing("features.base._SCREENED_FROM", np.inf),
     "no-novelty": replacing("agent.online.learner.rewards_say_nothing", lambda *_: False),
     "no-holds": replacing("agent.online.holding.LONGEST_HOLD", 1),
     "no-changes": replacing("features.learned.regression._MOST_OUTPUTS", 0),
@@ -47,7 +47,7 @@ VARIANTS = {
     "no-pessimism": replacing("features.learned.fitted_q._DOUBTS", (0.0, 0.0)),
     "no-trace-cuts": replacing("data.returns._AFTER_STRAYING", 1.0),
     "no-grid": replacing("features.learned.grid.Grid.of", lambda *_: None),
-    "network": replacing("agent.iteration.PolicyIteration._solve", _own_output),
+    "network": replacing("iteration.loop.PolicyIteration._solve", _own_output),
     "ridge-lstd": {"evaluator": LSTD(ridge=1e-2)},
     "adaptive-pbr": {"evaluator": "adaptive-pbr"},
     "mcp-pbr": {"evaluator": "mcp-pbr"},

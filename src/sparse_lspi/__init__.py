@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from sparse_lspi.agent.checkers import check_evaluator as check_evaluator
     from sparse_lspi.agent.evaluation import evaluate as evaluate
     from sparse_lspi.agent.lspi import LSPI as LSPI
-    from sparse_lspi.agent.settings import Iteration as Iteration
-    from sparse_lspi.agent.settings import Schedule as Schedule
     from sparse_lspi.bellman.system import BellmanSystem as BellmanSystem
     from sparse_lspi.data.play.collection import collect as collect
     from sparse_lspi.data.tables.reader import read_table as read_table
@@ -20,6 +18,8 @@ if TYPE_CHECKING:
     from sparse_lspi.experiments.recipes.recipe import load_recipe as load_recipe
     from sparse_lspi.explain.export import export as export
     from sparse_lspi.explain.simplify import simplify as simplify
+    from sparse_lspi.iteration.settings import Iteration as Iteration
+    from sparse_lspi.iteration.settings import Schedule as Schedule
     from sparse_lspi.offline.value import estimate_value as estimate_value
     from sparse_lspi.offline.verdict import judge as judge
 
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "LSPI": "agent.lspi",
     "BellmanSystem": "bellman.system",
-    "Iteration": "agent.settings",
-    "Schedule": "agent.settings",
+    "Iteration": "iteration.settings",
+    "Schedule": "iteration.settings",
     "Transitions": "data.transitions",
     "check_basis": "agent.checkers",
     "check_evaluator": "agent.checkers",

@@ -10,7 +10,7 @@ from sparse_lspi.bellman import projection as projection_module
 from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.segment import NOWHERE
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.framework.base import FeatureMap
+from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.layouts.layout import PerAction, SharedWeights
 from sparse_lspi.solvers.operators import dense
 

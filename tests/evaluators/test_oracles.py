@@ -11,7 +11,6 @@ from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.evaluators.adaptive_pbr import AdaptivePBR
 from sparse_lspi.evaluators.convex_pbr import ConvexPBR
 from sparse_lspi.evaluators.dantzig_lstd import DantzigLSTD
-from sparse_lspi.evaluators.framework.ridge_projection import RidgeProjection
 from sparse_lspi.evaluators.group_pbr import GroupPBR
 from sparse_lspi.evaluators.l1_brm import L1BRM
 from sparse_lspi.evaluators.l1_lstd import L1LSTD
@@ -21,6 +20,7 @@ from sparse_lspi.evaluators.lars_td import LARSTD, LCTD
 from sparse_lspi.evaluators.lstd import LSTD
 from sparse_lspi.evaluators.mcp_pbr import MCPPBR
 from sparse_lspi.evaluators.omp_td import OMPTD
+from sparse_lspi.evaluators.ridge_projection import RidgeProjection
 
 GAMMA, PENALTY = 0.9, 0.03
 

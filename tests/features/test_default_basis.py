@@ -6,7 +6,7 @@ from gymnasium.spaces import Box, Discrete
 
 from sparse_lspi import LSPI, Transitions, collect
 from sparse_lspi.data.environments import make_env
-from sparse_lspi.features.framework.relevance import relevant_coordinates
+from sparse_lspi.features.placing.relevance import relevant_coordinates
 
 N = 2000
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.agent.defaults import Choices
 from sparse_lspi.agent.inspection.selected import SelectedFeature, selected_features
-from sparse_lspi.agent.iteration import Iterate, Solve
-from sparse_lspi.agent.policy import GreedyPolicy
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import GRID, MOST_ACTIONS, Actions, AnyActions
 from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.iteration.loop import Iterate, Solve
+from sparse_lspi.iteration.policy import GreedyPolicy
+from sparse_lspi.methods.defaults import Choices
+from sparse_lspi.methods.problem import Problem
 
 
 class Agent:

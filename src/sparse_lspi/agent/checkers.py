@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.settings import Iteration
 from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.environments import EnvSource
@@ -19,11 +18,12 @@ from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.play.collection import collect
 from sparse_lspi.data.play.interface import open_env, spaces_of
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
+from sparse_lspi.evaluators.base import Estimate, Evaluator
 from sparse_lspi.evaluators.lstd import LSTD
-from sparse_lspi.features.framework.base import FeatureMap
+from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.function import ActionCalls
 from sparse_lspi.features.layouts.layout import basis_of
+from sparse_lspi.iteration.settings import Iteration
 from sparse_lspi.solvers.operators import dense
 
 _STEPS = 400

@@ -9,29 +9,29 @@ from dataclasses import replace
 from typing import Any, Self
 
 from sparse_lspi.agent.acting import Agent
-from sparse_lspi.agent.defaults import choose_basis, choose_steps
-from sparse_lspi.agent.fitting.fitter import fit_batch
 from sparse_lspi.agent.inspection.importance import input_importance
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.inspection.typical import is_simulator, kept_states, stand_in_states
-from sparse_lspi.agent.iteration import Iterate, PolicyIteration
 from sparse_lspi.agent.online.learner import Learner
 from sparse_lspi.agent.online.novelty import rewards_say_nothing
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.saving.files import Stored, read_agent, write_agent
-from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.environments import AnyEnv, EnvSource, describe_env, needs_import
 from sparse_lspi.data.play.interface import open_env, spaces_of
 from sparse_lspi.data.play.normalising import restore_statistics, statistics_of
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.evaluators.catalogue import as_evaluator
-from sparse_lspi.evaluators.framework.base import Evaluator
-from sparse_lspi.features.framework.base import Basis
+from sparse_lspi.features.base import Basis
 from sparse_lspi.features.function import as_basis
+from sparse_lspi.iteration.loop import Iterate, PolicyIteration
+from sparse_lspi.iteration.settings import Iteration, Schedule
 from sparse_lspi.limits import as_count
+from sparse_lspi.methods.defaults import choose_basis, choose_steps
+from sparse_lspi.methods.problem import Problem
+from sparse_lspi.offline.fitter import fit_batch
 from sparse_lspi.storage.archive import PathLike
 from sparse_lspi.storage.trees import Missing, find_missing
 

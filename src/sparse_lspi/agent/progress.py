@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from sparse_lspi.agent.defaults import Choices
 from sparse_lspi.agent.inspection.states import States
-from sparse_lspi.agent.iteration import Iterate, Solve
 from sparse_lspi.agent.online.selecting import Trial
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.iteration.loop import Iterate, Solve
+from sparse_lspi.methods.defaults import Choices
 
 
 @dataclass(frozen=True)

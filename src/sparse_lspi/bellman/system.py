@@ -13,7 +13,7 @@ from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.projection import Projection
 from sparse_lspi.bellman.segment import Segment
 from sparse_lspi.data.transitions import Transitions, require_finite
-from sparse_lspi.features.framework.base import FeatureMap
+from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.layouts.layout import SharedWeights, is_one_hot
 from sparse_lspi.solvers.operators import LeastSquares, Operator
 from sparse_lspi.solvers.threads import threads_for

@@ -16,7 +16,7 @@ from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.moments import Moments
 from sparse_lspi.data.actions import Actions, AnyActions
-from sparse_lspi.features.framework.base import FeatureMap
+from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.solvers.operators import Explicit, LeastSquares, Operator, Product
 
 EVERY_ACTION = -1

@@ -1,13 +1,10 @@
 """Evaluators: the ways of turning a Bellman system into weights."""
 
 from sparse_lspi.evaluators.adaptive_pbr import AdaptivePBR
+from sparse_lspi.evaluators.base import Estimate, Evaluator
 from sparse_lspi.evaluators.catalogue import EVALUATORS, named
 from sparse_lspi.evaluators.convex_pbr import ConvexPBR
 from sparse_lspi.evaluators.dantzig_lstd import DantzigLSTD
-from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
-from sparse_lspi.evaluators.framework.column_weights import ColumnWeights
-from sparse_lspi.evaluators.framework.penalty import Penalised
-from sparse_lspi.evaluators.framework.ridge_projection import RidgeProjection
 from sparse_lspi.evaluators.group_pbr import GroupPBR
 from sparse_lspi.evaluators.l1_brm import L1BRM
 from sparse_lspi.evaluators.l1_lstd import L1LSTD
@@ -17,7 +14,10 @@ from sparse_lspi.evaluators.lars_td import LARSTD, LCTD
 from sparse_lspi.evaluators.lstd import LSTD
 from sparse_lspi.evaluators.mcp_pbr import MCPPBR
 from sparse_lspi.evaluators.omp_td import OMPTD
+from sparse_lspi.evaluators.penalties.column_weights import ColumnWeights
+from sparse_lspi.evaluators.penalties.penalty import Penalised
 from sparse_lspi.evaluators.refit import Refit
+from sparse_lspi.evaluators.ridge_projection import RidgeProjection
 
 __all__ = [
     "EVALUATORS",

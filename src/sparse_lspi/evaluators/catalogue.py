@@ -4,10 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from sparse_lspi.evaluators.adaptive_pbr import AdaptivePBR
+from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.evaluators.dantzig_lstd import DantzigLSTD
-from sparse_lspi.evaluators.framework.base import Evaluator
-from sparse_lspi.evaluators.framework.column_weights import ColumnWeights
-from sparse_lspi.evaluators.framework.penalty import Penalised
 from sparse_lspi.evaluators.group_pbr import GroupPBR
 from sparse_lspi.evaluators.l1_brm import L1BRM
 from sparse_lspi.evaluators.l1_lstd import L1LSTD
@@ -17,6 +15,8 @@ from sparse_lspi.evaluators.lars_td import LARSTD, LCTD
 from sparse_lspi.evaluators.lstd import LSTD
 from sparse_lspi.evaluators.mcp_pbr import MCPPBR
 from sparse_lspi.evaluators.omp_td import OMPTD
+from sparse_lspi.evaluators.penalties.column_weights import ColumnWeights
+from sparse_lspi.evaluators.penalties.penalty import Penalised
 from sparse_lspi.evaluators.refit import Refit
 from sparse_lspi.limits import suggestion
 

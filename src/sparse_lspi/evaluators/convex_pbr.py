@@ -8,8 +8,8 @@ import numpy as np
 
 from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate
-from sparse_lspi.evaluators.framework.penalty import Penalised
+from sparse_lspi.evaluators.base import Estimate
+from sparse_lspi.evaluators.penalties.penalty import Penalised
 from sparse_lspi.solvers.lasso.convex import solve_convex
 
 

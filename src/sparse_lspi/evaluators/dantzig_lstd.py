@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate
-from sparse_lspi.evaluators.framework.fixed_point import FixedPoint
+from sparse_lspi.evaluators.base import Estimate
+from sparse_lspi.evaluators.penalties.fixed_point import FixedPoint
 from sparse_lspi.solvers.path.dantzig import solve_dantzig
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate
-from sparse_lspi.evaluators.framework.fixed_point import FixedPoint
-from sparse_lspi.evaluators.framework.with_path import path_of
+from sparse_lspi.evaluators.base import Estimate
+from sparse_lspi.evaluators.penalties.fixed_point import FixedPoint
+from sparse_lspi.evaluators.penalties.with_path import path_of
 from sparse_lspi.solvers.path.follow import Path, solve_along_path, solve_from
 from sparse_lspi.solvers.path.pivoting import pivot_dominant
 from sparse_lspi.solvers.path.square_system import SquareSystem

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate
-from sparse_lspi.evaluators.framework.penalty import Penalised
-from sparse_lspi.evaluators.framework.with_path import path_of
+from sparse_lspi.evaluators.base import Estimate
+from sparse_lspi.evaluators.penalties.penalty import Penalised
+from sparse_lspi.evaluators.penalties.with_path import path_of
 from sparse_lspi.limits import require_non_negative
 from sparse_lspi.solvers.lasso.solve import solve_lasso
 from sparse_lspi.solvers.operators import LeastSquares

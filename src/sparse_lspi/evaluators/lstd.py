@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate
+from sparse_lspi.evaluators.base import Estimate
 from sparse_lspi.limits import require_non_negative
 from sparse_lspi.solvers.linear.solve import solve_linear
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
+from sparse_lspi.evaluators.base import Estimate, Evaluator
 from sparse_lspi.solvers.linear.solve import solve_linear
 from sparse_lspi.solvers.operators import Explicit, Product
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from sparse_lspi.agent.inspection.importance import indices_in, regrets
 from sparse_lspi.agent.inspection.states import States
-from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.explain.sparse_fit import Examples
 from sparse_lspi.features.terms import Terms
+from sparse_lspi.iteration.policy import GreedyPolicy
 
 _MOST_EXAMPLES, _MOST_ROW_PAIRS = 12_000, 3000
 _MOST_SIGNS = 2**22

@@ -8,15 +8,15 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from sparse_lspi.agent.inspection.states import States
-from sparse_lspi.agent.iteration import Iterate
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.variables import EVERY_ACTION
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions, component_names
 from sparse_lspi.features.layouts.layout import basis_of, layout_for
 from sparse_lspi.features.terms import CONSTANT, Terms
+from sparse_lspi.iteration.loop import Iterate
+from sparse_lspi.iteration.policy import QFunction
 
 _DIGITS = 3
 _Sums = dict[int, list[tuple[float, str]]]

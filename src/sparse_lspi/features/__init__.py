@@ -1,11 +1,11 @@
 """Bases: the ways of turning observations into features."""
 
 from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.concatenate import Concatenate
 from sparse_lspi.features.dictionary.basis import Dictionary
 from sparse_lspi.features.fourier import Fourier
-from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import ActionFunction, StateFunction
 from sparse_lspi.features.identity import Identity
 from sparse_lspi.features.learned.basis import Learned

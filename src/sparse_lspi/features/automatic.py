@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.spaces import Coordinates
+from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.dictionary.basis import Dictionary
-from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.learned.basis import Learned, Units
 from sparse_lspi.features.tabular import Tabular, suits_table
 from sparse_lspi.limits import require_memory

@@ -9,9 +9,9 @@ import numpy as np
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.pieces import in_pieces
-from sparse_lspi.features.framework.base import FeatureMap, Sample
-from sparse_lspi.features.framework.scaling import Scaling, Warp
-from sparse_lspi.features.framework.sizes import require_dense_fit
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.placing.scaling import Scaling, Warp
+from sparse_lspi.features.placing.sizes import require_dense_fit
 from sparse_lspi.features.rbf import spread_out
 from sparse_lspi.limits import make_counts, require_below_one, require_positive
 

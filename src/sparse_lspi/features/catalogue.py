@@ -1,11 +1,11 @@
 """The bases that a recipe can name."""
 
 from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.base import Basis
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.concatenate import Concatenate
 from sparse_lspi.features.dictionary.basis import Dictionary
 from sparse_lspi.features.fourier import Fourier
-from sparse_lspi.features.framework.base import Basis
 from sparse_lspi.features.identity import Identity
 from sparse_lspi.features.learned.basis import Learned
 from sparse_lspi.features.learned.survival import Survival

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.arrays import Array, Matrix
-from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
+from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import ActionCalls
 
 

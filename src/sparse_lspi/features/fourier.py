@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.features.framework.base import FeatureMap, Sample
-from sparse_lspi.features.framework.cube import Cube, Geometric
-from sparse_lspi.features.framework.sizes import require_dense_fit
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.placing.cube import Cube, Geometric
+from sparse_lspi.features.placing.sizes import require_dense_fit
 from sparse_lspi.limits import make_counts
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Coordinates
-from sparse_lspi.features.framework.base import Basis, FeatureMap, Sample
+from sparse_lspi.features.base import Basis, FeatureMap, Sample
 
 _EXAMPLES = 8
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.features.framework.base import FeatureMap, Sample
+from sparse_lspi.features.base import FeatureMap, Sample
 
 
 @dataclass(frozen=True)

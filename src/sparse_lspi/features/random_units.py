@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.features.framework.base import FeatureMap, Sample
-from sparse_lspi.features.framework.cube import Cube, Geometric
-from sparse_lspi.features.framework.sizes import require_dense_fit
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.placing.cube import Cube, Geometric
+from sparse_lspi.features.placing.sizes import require_dense_fit
 from sparse_lspi.limits import make_counts, require_positive
 
 _ACTIVATIONS = {"tanh": np.tanh, "cos": np.cos}

@@ -12,8 +12,8 @@ from scipy import sparse
 from sparse_lspi.arrays import Array, Matrix
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.spaces import Space
-from sparse_lspi.features.framework.base import FeatureMap, Sample
-from sparse_lspi.features.framework.sizes import require_sparse_fit
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.placing.sizes import require_sparse_fit
 
 _MOST_STATES = 5000
 _VISITS = 10  # For each state and action, on average.

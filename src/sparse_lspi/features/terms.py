@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.features.framework.base import FeatureMap
+from sparse_lspi.features.base import FeatureMap
 
 CONSTANT = "constant"
 VALUE, DISTANCE, ABOVE, AT_MOST, EQUAL = range(5)

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.arrays import Array, Matrix
-from sparse_lspi.features.framework.base import FeatureMap, Sample
-from sparse_lspi.features.framework.cube import Cube, Geometric
-from sparse_lspi.features.framework.sizes import require_sparse_fit
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.placing.cube import Cube, Geometric
+from sparse_lspi.features.placing.sizes import require_sparse_fit
 from sparse_lspi.limits import make_counts, require_memory
 
 

@@ -7,10 +7,6 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from sparse_lspi.agent.fitting.logger import is_numbered
-from sparse_lspi.agent.iteration import PolicyIteration, Solve
-from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.segment import NOWHERE, Segment, by_segment
 from sparse_lspi.data.actions import GRID, Actions
@@ -18,10 +14,14 @@ from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
-from sparse_lspi.features.framework.base import FeatureMap, Sample
-from sparse_lspi.features.framework.scaling import Scaling
+from sparse_lspi.features.placing.scaling import Scaling
 from sparse_lspi.features.tabular import Tabular, suits_table
+from sparse_lspi.iteration.loop import PolicyIteration, Solve
+from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.methods.problem import Problem
+from sparse_lspi.offline.logger import is_numbered
 
 _BUMPS, _MOST_ACTIONS = 50, 30
 _MOST_DIMENSIONS, _LEAST_WEIGHT, _APART = 10, 0.05, 1e4

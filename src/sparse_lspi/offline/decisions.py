@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.play.policies import FunctionPolicy, Policy, act_on_rows
+from sparse_lspi.methods.problem import Problem
 
 _TOLERANCE = 1e-3
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.critic import Critic
 from sparse_lspi.offline.decisions import Decisions
 from sparse_lspi.offline.interval import Reading

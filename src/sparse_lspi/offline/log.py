@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.agent.fitting.logger import is_numbered
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.masks import join_masks
 from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.methods.problem import Problem
+from sparse_lspi.offline.logger import is_numbered
 
 _LEAST_PARTS = 20
 _ALL_ROWS = 60_000

@@ -7,14 +7,14 @@ for it, reach a little beyond the data.
 import numpy as np
 from gymnasium.spaces import Box
 
-from sparse_lspi.agent.fitting.logger import range_support, support_of
-from sparse_lspi.agent.fitting.support import AnySupport, RangeSupport
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.decisions import Decisions
 from sparse_lspi.offline.log import Log
+from sparse_lspi.offline.logger import range_support, support_of
+from sparse_lspi.offline.support import AnySupport, RangeSupport
 
 _ANY_EVIDENCE = 0.1
 _OUTSIDE_RANGE = 0.01

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.agent.defaults import choose_actions
-from sparse_lspi.agent.iteration import PolicyIteration, Solve
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.segment import NOWHERE, Segment
 from sparse_lspi.data.play.policies import PolicyLike, act_on_rows, as_policy
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.iteration.loop import PolicyIteration, Solve
+from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.methods.defaults import choose_actions
+from sparse_lspi.methods.problem import Problem
 
 
 def grid_of(problem: Problem) -> int | None:

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from sparse_lspi.agent.fitting.fingerprint import row_hashes
 from sparse_lspi.arrays import Array
-from sparse_lspi.features.framework.scaling import Scaling
+from sparse_lspi.features.placing.scaling import Scaling
+from sparse_lspi.offline.fingerprint import row_hashes
 from sparse_lspi.solvers.operators import lean
 
 _NEIGHBOURS, _SCALED_ROWS = 12, 10_000

@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.agent.fitting.support import AnySupport
-from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.play.policies import Policy, PolicyLike, as_policy
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.evaluators.catalogue import as_evaluator
-from sparse_lspi.evaluators.framework.base import Evaluator
+from sparse_lspi.iteration.loop import Solve
+from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.critic import Critic
 from sparse_lspi.offline.decisions import ask
 from sparse_lspi.offline.estimator import read_value
 from sparse_lspi.offline.interval import Interval, Reading
 from sparse_lspi.offline.log import Log
 from sparse_lspi.offline.reach import reach_of, unsupported
+from sparse_lspi.offline.support import AnySupport
 from sparse_lspi.solvers.threads import one_thread
 from sparse_lspi.storage.trees import Missing
 

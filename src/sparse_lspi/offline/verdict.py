@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.play.policies import PolicyLike, as_policy
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.decisions import Decisions, ask
 from sparse_lspi.offline.estimator import read_value
 from sparse_lspi.offline.interval import Interval, Reading

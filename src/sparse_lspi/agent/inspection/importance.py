@@ -8,10 +8,10 @@ value alike counts for nothing, and one that only breaks near-ties counts for li
 import numpy as np
 
 from sparse_lspi.agent.inspection.states import States
-from sparse_lspi.agent.policy import GreedyPolicy
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.iteration.policy import GreedyPolicy
 from sparse_lspi.solvers.threads import one_thread
 
 _DECISIONS, _MOST_REPEATS = 30_000, 8

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.agent.iteration import Iterate
 from sparse_lspi.bellman.variables import EVERY_ACTION
 from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.iteration.loop import Iterate
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import gymnasium
 import numpy as np
 
 from sparse_lspi.agent.inspection.states import States, blurred, sample_states
-from sparse_lspi.agent.policy import GreedyPolicy
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collect
 from sparse_lspi.features.bumps import BumpsAndLines
-from sparse_lspi.features.framework.cube import Cube
+from sparse_lspi.features.placing.cube import Cube
+from sparse_lspi.iteration.policy import GreedyPolicy
+from sparse_lspi.methods.problem import Problem
 from sparse_lspi.storage.trees import walk
 
 _SAMPLING = 7

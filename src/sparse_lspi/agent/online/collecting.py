@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, contextmanager
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collector_for
@@ -15,6 +14,7 @@ from sparse_lspi.data.play.interface import FOR_SURVIVAL, FOR_TRAINING, bulk_of,
 from sparse_lspi.data.play.policies import Policy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.learned.survival import Survival
+from sparse_lspi.methods.problem import Problem
 from sparse_lspi.solvers.threads import one_thread
 
 _LEAST_EPISODE_CAP = 1000

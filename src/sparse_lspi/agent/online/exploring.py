@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.agent.online.holding import Holding
-from sparse_lspi.agent.policy import GreedyPolicy, QFunction
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.factored import FactoredActions
@@ -16,6 +14,8 @@ from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import may_be_learned
 from sparse_lspi.features.layouts.layout import Coded
+from sparse_lspi.iteration.policy import GreedyPolicy, QFunction
+from sparse_lspi.methods.problem import Problem
 
 _FULL_NOISE = 3  # More components share out as much noise as so many get.
 _CIRCLE = 8  # The longest that is noticed, in steps.

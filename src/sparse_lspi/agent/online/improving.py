@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from sparse_lspi.agent.defaults import Choices
-from sparse_lspi.agent.iteration import Iterate, PolicyIteration, Solve
 from sparse_lspi.agent.online.optimism import optimistic_values
-from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Layout, SharedWeights, is_learned
+from sparse_lspi.iteration.loop import Iterate, PolicyIteration, Solve
+from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.methods.defaults import Choices
+from sparse_lspi.methods.problem import Problem
 
 _ROWS_FOR_LEARNED = 10_000
 _ROWS_SCORED = 100_000  # Where the networks must score a row for each action.

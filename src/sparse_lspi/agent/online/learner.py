@@ -8,8 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_lspi.agent.defaults import choose_basis, choose_schedule, offers_bulk
-from sparse_lspi.agent.iteration import Iterate, PolicyIteration
 from sparse_lspi.agent.online.collecting import Source
 from sparse_lspi.agent.online.exploring import PartlyGreedy, explorer_for
 from sparse_lspi.agent.online.improving import Improver
@@ -20,16 +18,18 @@ from sparse_lspi.agent.online.novelty import (
     rewards_say_nothing,
 )
 from sparse_lspi.agent.online.selecting import Trial, averaged, best, recent
-from sparse_lspi.agent.policy import GreedyPolicy, QFunction
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
-from sparse_lspi.agent.settings import Schedule
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.layouts.layout import Layout, is_learned, is_one_hot
 from sparse_lspi.features.learned.survival import Survival
+from sparse_lspi.iteration.loop import Iterate, PolicyIteration
+from sparse_lspi.iteration.policy import GreedyPolicy, QFunction
+from sparse_lspi.iteration.settings import Schedule
 from sparse_lspi.limits import as_count
+from sparse_lspi.methods.defaults import choose_basis, choose_schedule, offers_bulk
+from sparse_lspi.methods.problem import Problem
 from sparse_lspi.storage.trees import same_tree
 
 _MERGED_BELOW_BYTES = 2**26

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.framework.action_code import ActionCode
-from sparse_lspi.features.framework.scaling import Scaling
+from sparse_lspi.features.layouts.action_code import ActionCode
+from sparse_lspi.features.placing.scaling import Scaling
+from sparse_lspi.methods.problem import Problem
 from sparse_lspi.solvers.threads import one_thread
 
 _GAMMA = 0.98

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_lspi.agent.planning import TableModel
-from sparse_lspi.agent.policy import QFunction
 from sparse_lspi.bellman.projection import Projection
+from sparse_lspi.iteration.planning import TableModel
+from sparse_lspi.iteration.policy import QFunction
 
 _MOST_GAMMA = 0.999  # With no discount, a far untried action would look as good as a near one.
 _SEARCHING_GAMMA = 0.98

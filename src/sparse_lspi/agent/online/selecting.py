@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sparse_lspi.agent.iteration import Iterate
 from sparse_lspi.arrays import Array
+from sparse_lspi.iteration.loop import Iterate
 
 _CLEARLY = 0.5, 1.0  # Standard errors, for paired episodes and for others.
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 import sparse_lspi.agent.saving.schema  # noqa: F401  Registers what an agent holds.
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress
-from sparse_lspi.features.framework.base import FeatureMap
+from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.function import StateCalls
 from sparse_lspi.limits import MEMORY_LIMIT
+from sparse_lspi.methods.problem import Problem
 from sparse_lspi.storage.archive import PathLike, read_archive, reporting_damage, write_archive
 from sparse_lspi.storage.registry import register
 from sparse_lspi.storage.trees import Encoder, Missing, walk

@@ -6,16 +6,9 @@ freely. Spaces are in `storage/spaces.py`, and transitions in `data/datasets.py`
 
 import sparse_lspi.data.datasets  # noqa: F401  Registers transitions.
 from sparse_lspi import evaluators
-from sparse_lspi.agent.defaults import Choices
-from sparse_lspi.agent.fitting import support
-from sparse_lspi.agent.fitting.fingerprint import Fingerprint
 from sparse_lspi.agent.inspection.states import States
-from sparse_lspi.agent.iteration import Iterate, Solve
 from sparse_lspi.agent.online.selecting import Trial
-from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.agent.progress import Progress, Round
-from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.features import (
     automatic,
@@ -32,10 +25,17 @@ from sparse_lspi.features import (
     tiles,
 )
 from sparse_lspi.features.dictionary import basis as dictionary
-from sparse_lspi.features.framework import action_code, cube, scaling
-from sparse_lspi.features.layouts import layout, products
+from sparse_lspi.features.layouts import action_code, layout, products
 from sparse_lspi.features.learned import basis as learned
 from sparse_lspi.features.learned import grid, inputs, survival
+from sparse_lspi.features.placing import cube, scaling
+from sparse_lspi.iteration.loop import Iterate, Solve
+from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.iteration.settings import Iteration, Schedule
+from sparse_lspi.methods.defaults import Choices
+from sparse_lspi.methods.problem import Problem
+from sparse_lspi.offline import support
+from sparse_lspi.offline.fingerprint import Fingerprint
 from sparse_lspi.storage.registry import register
 
 # Settings. The basis comes first: on loading, a user's functions are matched by their order.

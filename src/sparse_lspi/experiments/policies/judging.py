@@ -3,7 +3,7 @@
 from typing import Any
 
 from sparse_lspi.agent.lspi import GAMMA, LSPI
-from sparse_lspi.evaluators.framework.base import Evaluator
+from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.experiments.policies.playing import (
     RANDOM,
     load_policy,

@@ -9,9 +9,9 @@ import numpy as np
 
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.bellman.system import BellmanSystem
-from sparse_lspi.evaluators.framework.base import Evaluator
-from sparse_lspi.evaluators.framework.column_weights import ColumnWeights
-from sparse_lspi.evaluators.framework.with_path import WithPath
+from sparse_lspi.evaluators.base import Evaluator
+from sparse_lspi.evaluators.penalties.column_weights import ColumnWeights
+from sparse_lspi.evaluators.penalties.with_path import WithPath
 from sparse_lspi.experiments.policies.playing import agent_file, log_for
 from sparse_lspi.experiments.training.run import AGENT, CHECKPOINT
 

@@ -35,7 +35,7 @@ from sparse_lspi.experiments.recipes.settings import Settings, read_settings, sh
 from sparse_lspi.experiments.recipes.validation import convert
 from sparse_lspi.experiments.running.pace import Pace
 from sparse_lspi.experiments.training.run import AGENT, RECIPE
-from sparse_lspi.features.framework.base import Basis
+from sparse_lspi.features.base import Basis
 from sparse_lspi.limits import as_count, suggestion
 from sparse_lspi.storage.archive import replacing
 

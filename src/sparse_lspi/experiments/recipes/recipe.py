@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any, get_type_hints
 
 from sparse_lspi.agent.lspi import GAMMA, LSPI
-from sparse_lspi.agent.settings import Iteration, Schedule
 from sparse_lspi.data.datasets import Dataset, read_dataset
 from sparse_lspi.data.environments import EnvSource
 from sparse_lspi.data.tables.reader import read_table
-from sparse_lspi.evaluators.framework.base import Evaluator
+from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.experiments.recipes.settings import read_settings
 from sparse_lspi.experiments.recipes.validation import build, convert, require_known
-from sparse_lspi.features.framework.base import Basis
+from sparse_lspi.features.base import Basis
+from sparse_lspi.iteration.settings import Iteration, Schedule
 from sparse_lspi.limits import make_counts
 from sparse_lspi.storage.archive import PathLike
 

@@ -15,13 +15,13 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 import numpy as np
 
-from sparse_lspi.agent.settings import Iteration
 from sparse_lspi.data.environments import load_object, needs_import
+from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.evaluators.catalogue import DEFAULT_EVALUATOR, EVALUATORS, as_evaluator, named
-from sparse_lspi.evaluators.framework.base import Evaluator
+from sparse_lspi.features.base import Basis
 from sparse_lspi.features.catalogue import BASES
-from sparse_lspi.features.framework.base import Basis
 from sparse_lspi.features.function import as_basis
+from sparse_lspi.iteration.settings import Iteration
 from sparse_lspi.limits import suggestion
 
 T = TypeVar("T")

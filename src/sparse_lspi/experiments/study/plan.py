@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sparse_lspi.data.environments import needs_import, source_file
+from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.evaluators.catalogue import DEFAULT_EVALUATOR
-from sparse_lspi.evaluators.framework.base import Evaluator
 from sparse_lspi.experiments.policies.playing import as_source
 from sparse_lspi.experiments.recipes.recipe import Recipe
 from sparse_lspi.experiments.recipes.settings import Settings, short_name
 from sparse_lspi.experiments.recipes.validation import build, convert, require_known
 from sparse_lspi.experiments.study.results import Result
 from sparse_lspi.experiments.study.run import Conditions, Run
-from sparse_lspi.features.framework.base import Basis
+from sparse_lspi.features.base import Basis
 from sparse_lspi.offline.solve import grid_of
 
 _MOST_RUNS = 100_000

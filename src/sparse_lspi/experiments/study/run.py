@@ -14,7 +14,6 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from sparse_lspi.agent.evaluation import evaluate
-from sparse_lspi.agent.iteration import Solve
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Vector
 from sparse_lspi.bellman.system import BellmanSystem
@@ -22,8 +21,8 @@ from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.play.interface import open_env, spawn_seeds
 from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.evaluators.base import Estimate, Evaluator
 from sparse_lspi.evaluators.catalogue import EVALUATORS
-from sparse_lspi.evaluators.framework.base import Estimate, Evaluator
 from sparse_lspi.experiments.policies.paths import layers, named_path
 from sparse_lspi.experiments.policies.playing import RANDOM, as_source, policy_in, policy_on, record
 from sparse_lspi.experiments.recipes.recipe import Recipe
@@ -31,6 +30,7 @@ from sparse_lspi.experiments.study.episodes import LoggedPolicy, split_episodes
 from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, RETURN
 from sparse_lspi.experiments.study.truth import Truth, logged_truth, policy_truth
 from sparse_lspi.experiments.training.run import learning_curve
+from sparse_lspi.iteration.loop import Solve
 from sparse_lspi.limits import make_counts, require_up_to_one
 from sparse_lspi.offline.solve import solve_policy
 from sparse_lspi.offline.value import estimate_value

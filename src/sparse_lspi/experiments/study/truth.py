@@ -8,8 +8,6 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from sparse_lspi.agent.policy import QFunction
-from sparse_lspi.agent.problem import Problem
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.environments import AnyEnv
@@ -20,6 +18,8 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.envs.model import Model, has_model
 from sparse_lspi.experiments.study.episodes import discounted_returns, horizon
 from sparse_lspi.experiments.study.results import EXACT_ERROR, SAMPLED_ERROR
+from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.methods.problem import Problem
 
 _POINTS = 5000
 _EPISODE_STEPS = 1000

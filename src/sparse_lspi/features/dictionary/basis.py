@@ -12,6 +12,7 @@ from scipy import sparse
 
 from sparse_lspi.arrays import Array, Matrix
 from sparse_lspi.data.spaces import Coordinates
+from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.dictionary.terms import (
     LINEAR,
     Bins,
@@ -22,7 +23,6 @@ from sparse_lspi.features.dictionary.terms import (
     dictionary_values,
     parse,
 )
-from sparse_lspi.features.framework.base import FeatureMap, Sample
 from sparse_lspi.limits import make_counts, require_memory
 
 _TAIL = 0.005

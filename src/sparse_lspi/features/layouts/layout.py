@@ -18,9 +18,9 @@ from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.framework.action_code import ActionCode
-from sparse_lspi.features.framework.base import FeatureMap
+from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.function import ActionCalls
+from sparse_lspi.features.layouts.action_code import ActionCode
 from sparse_lspi.features.layouts.products import AllProducts, Products, UnitProducts
 from sparse_lspi.features.learned.basis import Units
 from sparse_lspi.solvers.operators import dense

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import linalg
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.features.framework.action_code import ActionCode
-from sparse_lspi.features.framework.base import FeatureMap, Sample
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.features.layouts.action_code import ActionCode
 from sparse_lspi.features.learned import fitted_q, hidden_state
 from sparse_lspi.features.learned.inputs import Inputs
-from sparse_lspi.features.learned.network import TWINS, Layers, hidden_units, random_layers
 from sparse_lspi.limits import make_counts
+from sparse_lspi.networks.network import TWINS, Layers, hidden_units, random_layers
 
 _RESCALED_AT = 1.25  # Times the transitions that the inputs were last fitted to.
 _STEPS_A_FIT = 250, 20_000

@@ -13,11 +13,11 @@ import numpy as np
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.returns import later_errors, value_bounds
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.framework.action_code import ActionCode
-from sparse_lspi.features.framework.base import Sample
+from sparse_lspi.features.base import Sample
+from sparse_lspi.features.layouts.action_code import ActionCode
 from sparse_lspi.features.learned.inputs import Inputs
-from sparse_lspi.features.learned.network import TWINS, Layers, compiled_outputs
 from sparse_lspi.features.learned.regression import Regression, changes
+from sparse_lspi.networks.network import TWINS, Layers, compiled_outputs
 
 _ROWS_A_STEP = 128
 _STEPS_A_SWEEP = 60, 250

@@ -9,8 +9,8 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.spaces import Coordinates
-from sparse_lspi.features.framework.scaling import Scaling
 from sparse_lspi.features.learned.grid import Grid
+from sparse_lspi.features.placing.scaling import Scaling
 
 _MOST_FLAGS = 1000
 _SPREAD = 1.5

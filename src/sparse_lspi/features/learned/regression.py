@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.features.learned.network import Layers, Trainer
+from sparse_lspi.networks.network import Layers, Trainer
 
 _WEIGHT = 0.02  # Of each change, beside the value's 1.
 _MOST_OUTPUTS = 160
@@ -53,7 +53,7 @@ class Regression:
 
     def train(self, z: Array, codes: Array, values: Array, changes: Array, samples: Array) -> None:
         """One step for each entry of `samples`, which holds the rows for each twin."""
-        from sparse_lspi.features.learned.kernels import error_slopes  # Loads numba.
+        from sparse_lspi.networks.kernels import error_slopes  # Loads numba.
 
         scaled = (values - self._centre) / self._unit
         codes, targets = (a.astype(np.float32) for a in (codes, np.column_stack([scaled, changes])))

@@ -16,8 +16,9 @@ import numpy as np
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.returns import later_errors
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.framework.base import FeatureMap, Sample
-from sparse_lspi.features.learned.network import (
+from sparse_lspi.features.base import FeatureMap, Sample
+from sparse_lspi.limits import make_counts
+from sparse_lspi.networks.network import (
     Layers,
     Trainer,
     compiled_outputs,
@@ -25,7 +26,6 @@ from sparse_lspi.features.learned.network import (
     outputs,
     random_layers,
 )
-from sparse_lspi.limits import make_counts
 
 MOST_GAMMA = 0.96  # With a longer horizon, all safe rows have nearly the same risk.
 NOISE = 4.0  # Errors are this many times their usual size in the rows that corrections act on.

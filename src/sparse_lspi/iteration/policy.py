@@ -1,0 +1,160 @@
+"""The greedy policy of a linear Q-function."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from sparse_lspi.arrays import Array, Vector
+from sparse_lspi.data.actions import AnyActions
+from sparse_lspi.data.pieces import in_pieces
+from sparse_lspi.data.spaces import Coordinates
+from sparse_lspi.data.transitions import require_finite
+from sparse_lspi.features.layouts.action_code import ActionCode
+from sparse_lspi.features.layouts.layout import Coded, Layout
+from sparse_lspi.features.layouts.portable import portable_scores
+from sparse_lspi.offline.fingerprint import Fingerprint
+from sparse_lspi.offline.support import AnySupport
+
+_WHOLE = int, np.integer
+_MOST_REMEMBERED = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class QFunction:
+    """Features and their weights.
+
+    The weights give scores, whose margins below the best action are those of Q widened by
+    1/(1 − `gap`). Actions that are not `tried` had no data, and are chosen only for want of others.
+    After `fit`, the action keeps to the log's `support`, values are held within the `bounds` of its
+    returns, and the log can be recognised by `trained_on`.
+    """
+
+    layout: Layout
+    weights: Vector
+    gap: float = 0.0
+    tried: Array | None = None
+    support: AnySupport | None = None
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    trained_on: Fingerprint | None = None
+
+    def scores(self, x: Array, legal: Array | None = None) -> Array:
+        """For flat observations, one a row."""
+        return self.layout.q_values(x, self._arranged, legal)
+
+    def q_values(self, x: Array, legal: Array | None = None) -> Array:
+        scores = self.scores(x)
+        allowed = self.supported(x, scores, legal)
+        best = self.restrict(scores, allowed).max(axis=1, keepdims=True)
+        values = np.clip(scores + self.gap * (best - scores), *self.bounds)
+        if self.support and allowed is not None:
+            # An action that the log does not support ranks below the chosen one.
+            cap = np.maximum(np.nextafter(np.clip(best, *self.bounds), -np.inf), self.bounds[0])
+            values = np.where(allowed, values, np.minimum(values, cap))
+        return np.asarray(values)
+
+    def q_values_of(self, x: Array, legal: Array | None, indices: Array) -> Vector:
+        """For one flat observation, the values of some factored actions."""
+        scores = self.scores(x)
+        best, own = self.at(scores, self.best(scores, legal)), self.at(scores, indices)
+        return np.asarray(np.clip(own + self.gap * (best - own), *self.bounds))
+
+    def supported(self, x: Array, scores: Array, legal: Array | None) -> Array | None:
+        """The legal actions that the log supports; for a `Box`, their range."""
+        return legal if self.support is None else self.support.portable(x, legal, scores)
+
+    def restrict(self, scores: Array, legal: Array | None) -> Array:
+        """The scores of listed actions, with −∞ for those that may not be chosen."""
+        return scores if self.code else restrict(scores, legal, self.tried)
+
+    def best(self, scores: Array, legal: Array | None) -> Array:
+        """The indices of the greedy actions, for scores that have been restricted."""
+        return self.code.best(scores, legal) if self.code else np.asarray(scores.argmax(axis=1))
+
+    def at(self, scores: Array, indices: Array) -> Vector:
+        """The score of one action a row."""
+        if self.code:
+            return self.code.value(scores, indices)
+        return np.asarray(scores[np.arange(len(scores)), indices])
+
+    def choose(self, x: Array, legal: Array | None) -> Array:
+        """The indices of the greedy actions for flat observations, within masks and support."""
+        return self._choosing(x, legal, self.scores)
+
+    @property
+    def portable(self) -> Callable[[Array, Array | None], Array]:
+        """`choose`, as a function that needs numpy alone. Not every basis has one."""
+        return partial(self._choosing, score=portable_scores(self.layout, self._arranged))
+
+    @cached_property
+    def code(self) -> ActionCode | None:
+        """For factored actions, whose scores are a state's outputs for this code."""
+        layout = self.layout
+        return layout.features.code if isinstance(layout, Coded) and not layout.n_actions else None
+
+    @cached_property
+    def _arranged(self) -> Array:
+        return self.layout.arrange(self.weights)
+
+    @cached_property
+    def _choosing(self) -> Callable[..., Array]:
+        best = self.code.best if self.code else partial(best_listed, tried=self.tried)
+        allow = None if self.support is None else self.support.portable
+        return partial(greedy_indices, best=best, allow=allow)
+
+
+def greedy_indices(
+    x: Array,
+    legal: Array | None,
+    score: Callable[[Array, Array | None], Array],
+    best: Callable[[Array, Array | None], Array],
+    allow: Callable[..., Array] | None,
+) -> Array:
+    """The index of the `best` allowed action by `score`, for each flat observation."""
+    scores = score(x, legal)
+    if not math.isfinite(scores.sum()):
+        row = x[np.isfinite(scores).all(axis=1).argmin()]
+        raise ValueError(f"the features of the observation {row} are not finite")
+    return best(scores, legal if allow is None else allow(x, legal, scores))
+
+
+def best_listed(scores: Array, legal: Array | None, tried: Array | None) -> Array:
+    return np.asarray(restrict(scores, legal, tried).argmax(axis=1))
+
+
+def restrict(scores: Array, legal: Array | None, tried: Array | None) -> Array:
+    """−∞ for the illegal actions, and for those not `tried` where a tried one is legal."""
+    if tried is not None:
+        known = tried if legal is None else legal & tried
+        legal = known if legal is None else np.where(known.any(1, keepdims=True), known, legal)
+    return scores if legal is None else np.where(legal, scores, -np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class GreedyPolicy:
+    q: QFunction
+    coordinates: Coordinates
+    actions: AnyActions
+    _chosen: dict[tuple[Any, bytes | None], Any] = field(default_factory=dict, repr=False)
+    """What was chosen in numbered states, which recur, by state and mask."""
+
+    def act(self, observation: Any, mask: Any = None) -> Any:
+        legal = None if mask is None else self.actions.mask(mask)
+        if not isinstance(observation, _WHOLE) or len(self._chosen) > _MOST_REMEMBERED:
+            return self.actions.action(self._choose(observation, legal))
+        key = observation, None if legal is None else legal.tobytes()
+        if key not in self._chosen:
+            self._chosen[key] = self._choose(observation, legal)
+        return self.actions.action(self._chosen[key])
+
+    def act_many(self, observations: Array, masks: Array | None) -> Array:
+        x = observations.reshape(len(observations), -1)
+        require_finite(x, "the observations")
+        return self.actions.actions(in_pieces(self.q.choose, x, masks))
+
+    def _choose(self, observation: Any, legal: Array | None) -> Any:
+        legal = None if legal is None else self.actions.require_legal(legal)[None]
+        return self.q.choose(self.coordinates.flatten(observation)[None], legal)[0]

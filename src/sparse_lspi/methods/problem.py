@@ -1,0 +1,168 @@
+"""An agent's settings together with its spaces: all that a fit needs besides data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sparse_lspi.arrays import Array
+from sparse_lspi.bellman.system import require_discount
+from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.data.logs import read_batch
+from sparse_lspi.data.spaces import Coordinates, Space
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.evaluators.base import Evaluator
+from sparse_lspi.evaluators.catalogue import as_evaluator
+from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.base import Basis, FeatureMap, Sample
+from sparse_lspi.features.function import as_basis
+from sparse_lspi.features.identity import Identity
+from sparse_lspi.features.layouts.layout import Layout, basis_of, is_learned, layout_for
+from sparse_lspi.iteration.settings import Iteration, Schedule
+from sparse_lspi.limits import as_count, as_seed
+from sparse_lspi.methods.defaults import choose_actions
+from sparse_lspi.solvers.threads import one_thread
+
+_SAMPLE_ROWS = 20_000
+_SAMPLE_NUMBERS = 2**23
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    observation_space: Space
+    action_space: Space
+    action_grid: int | None
+    features: Basis
+    evaluator: Evaluator
+    gamma: float
+    iteration: Iteration
+    schedule: Schedule | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        require_discount(self.gamma)
+        as_count(self.seed, "seed", least=0)
+        if not isinstance(self.iteration, Iteration):
+            raise TypeError(f"iteration must be an Iteration, not {self.iteration!r}")
+        if not isinstance(self.schedule, Schedule | None):
+            raise TypeError(f"schedule must be a Schedule, not {self.schedule!r}")
+        if self.coordinates.action_rows not in (0, self.actions.mask_size):
+            raise ValueError(
+                f"the observation has {self.coordinates.action_rows} rows, one per action, "
+                f"but there are {self.actions.mask_size} actions"
+            )
+
+    @classmethod
+    def of(
+        cls,
+        observation_space: Space,
+        action_space: Space,
+        features: Any,
+        evaluator: Evaluator | str | None,
+        gamma: float,
+        iteration: Iteration | None,
+        seed: int | None,
+        schedule: Schedule | None,
+        action_grid: int | None,
+    ) -> "Problem":
+        """From the settings as a user gives them, with None for a default."""
+        return cls(
+            observation_space,
+            action_space,
+            action_grid,
+            Automatic() if features is None else as_basis(features),
+            as_evaluator(evaluator),
+            gamma,
+            Iteration() if iteration is None else iteration,
+            schedule,
+            as_seed(seed),
+        )
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return Coordinates.of(self.observation_space)
+
+    @cached_property
+    def actions(self) -> AnyActions:
+        if self.coordinates.action_rows:
+            return Actions(self.action_space, self.action_grid)
+        return choose_actions(self.action_space, self.action_grid, self.features)
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """An independent stream for each purpose, so that resuming needs no generator's state."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=purpose))
+
+    def require_spaces(self, observation_space: Space, action_space: Space) -> None:
+        """Refuse other spaces. A `Box` may have other bounds, as a board of another size does."""
+        if not (self.coordinates.reads(observation_space) and self.actions.fits(action_space)):
+            raise ValueError(
+                f"the agent was made for the spaces {self.observation_space} and "
+                f"{self.action_space}, but the environment has {observation_space} and "
+                f"{action_space}"
+            )
+
+    def read(self, batch: Transitions) -> Transitions:
+        """The batch with its masks read as live ones are. Refuses one from other spaces."""
+        return read_batch(batch, self.coordinates, self.actions)
+
+    def place_features(
+        self,
+        batches: Sequence[Transitions],
+        to_come: int = 0,
+        previous: Layout | None = None,
+        fresh: int = 0,
+        spent: float = 0.0,
+    ) -> Layout:
+        """Fit the basis to these transitions, which `to_come` more will join.
+
+        The last `fresh` of them have come since the `previous` features were fitted.
+        """
+        every, total = batches, sum(map(len, batches))
+        before = basis_of(previous) if previous else None
+        # Placed features keep their random draws, and so their places. Training needs new ones.
+        rng = self.rng(0, 3, total, to_come) if previous and is_learned(previous) else self.rng(0)
+        most = min(_SAMPLE_ROWS, max(1000, _SAMPLE_NUMBERS // self.coordinates.width))
+        # `Identity` does not depend on the data, so one row will do.
+        share = (1 if isinstance(self.features, Identity) else most) / total
+        if share < 1:
+            batches = [
+                b[np.sort(rng.choice(len(b), int(np.ceil(share * len(b))), replace=False))]
+                for b in batches
+            ]
+        batch = Transitions.concatenate(batches)
+        sample = Sample(
+            self.coordinates,
+            self._rows(batch, rng),
+            rng,
+            self.actions,
+            batch,
+            total + to_come,
+            every,
+            self.gamma,
+            before,
+            fresh,
+            spent,
+        )
+        with one_thread():
+            features = self.features.fit(sample)
+        if not isinstance(features, FeatureMap):
+            raise TypeError(
+                f"{type(self.features).__name__}.fit must return a FeatureMap, "
+                f"not {type(features).__name__}"
+            )
+        return layout_for(features, self.coordinates, self.actions)
+
+    def _rows(self, batch: Transitions, rng: np.random.Generator) -> Array:
+        x = batch.flat_observations
+        if not self.coordinates.action_rows:
+            return np.asarray(x, dtype=float)
+        # The rows taken, and as many others: the policy will have to judge both kinds.
+        rows, every = x.reshape(len(x), self.coordinates.action_rows, -1), np.arange(len(x))
+        chances = rng.random(rows.shape[:2]) + (
+            0 if batch.action_masks is None else batch.action_masks
+        )
+        return np.vstack(
+            [rows[every, self.actions.indices(batch.actions)], rows[every, chances.argmax(1)]]
+        )
