@@ -7,7 +7,7 @@ from gymnasium.vector import AutoresetMode
 
 from sparse_lspi import Transitions, collect
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.play.collection import collector_for
+from sparse_lspi.data.play.collection import Collector
 from sparse_lspi.data.play.policies import RandomPolicy
 
 
@@ -19,7 +19,7 @@ def poles(mode=None):
 
 def random_collector(env):
     actions = Actions(gymnasium.spaces.Discrete(2))
-    return collector_for(env, actions, 0), RandomPolicy(actions, np.random.default_rng(0))
+    return Collector(env, actions, 0), RandomPolicy(actions, np.random.default_rng(0))
 
 
 def true_following(batch):

@@ -5,24 +5,31 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from threading import Event
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import VectorEnv
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv, EnvSource
+from sparse_lspi.data.play.collection import lanes_of
 from sparse_lspi.data.play.interface import bulk_of, open_env, spaces_of, spawn_seeds, time_limit
 from sparse_lspi.data.play.lanes import Lanes
 from sparse_lspi.data.play.normalising import frozen_statistics
-from sparse_lspi.data.play.policies import Policy, PolicyLike, RandomPolicy, actions_of, as_policy
-from sparse_lspi.data.play.stepping import Stepper
+from sparse_lspi.data.play.policies import (
+    Policy,
+    PolicyLike,
+    RandomPolicy,
+    actions_of,
+    as_policy,
+    remembers,
+)
 from sparse_lspi.limits import as_count
 
 STEP_CAP = 10_000
 BULK_STEP_CAP = 10_000_000
-_MOST_LANES = 500
+_MOST_LANES, _STEPS_AT_ONCE = 500, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,12 +108,14 @@ def _evaluate(
     # At least two waves, however many cores there are, so that the seed alone fixes the result.
     waves = min(episodes, max(2, math.ceil(episodes / _MOST_LANES)))
     sizes = [len(part) for part in np.array_split(np.arange(episodes), waves)]
-    bulk = [bulk_of(env, size) for size in sizes] if hasattr(player, "act_many") else [None]
+    bulk: list[Any] = (
+        [bulk_of(env, size) for size in sizes] if hasattr(player, "act_many") else [None]
+    )
     cap = cap or time_limit(env) or (STEP_CAP if bulk[0] is None else BULK_STEP_CAP)
     cap, share = int(min(cap, budget)), budget if bulk[0] is None else budget / waves
 
-    def wave(lanes: Any, wave_seed: int) -> Array:
-        return _play_lanes(player, Lanes(lanes, actions), wave_seed, cap, share, going_on)
+    def wave(games: AnyEnv, wave_seed: int) -> Array:
+        return _first_episodes(player, lanes_of(games, actions), wave_seed, cap, share, going_on)
 
     def going_on(done: float) -> bool:
         if bulk[0] is not None:
@@ -115,17 +124,17 @@ def _evaluate(
 
     if bulk[0] is not None:
         # Threads would draw from a random policy's one stream in no fixed order.
-        with ThreadPoolExecutor(1 if isinstance(player, RandomPolicy) else os.cpu_count()) as pool:
+        alone = isinstance(player, RandomPolicy) or remembers(player)
+        with ThreadPoolExecutor(1 if alone else os.cpu_count()) as pool:
             try:
                 played = np.vstack(list(pool.map(wave, bulk, spawn_seeds(seed, waves))))
             finally:
                 abandoned.set()  # After Ctrl-C, the pool would wait for every game to end.
-    elif isinstance(env, VectorEnv):
-        seeds = spawn_seeds(seed, math.ceil(episodes / env.num_envs))
-        played = _in_turn(lambda one: wave(env, one), seeds, budget, progress)[:episodes]
     else:
-        stepper, seeds = Stepper(env, actions), spawn_seeds(seed, episodes)
-        played = _in_turn(lambda one: _play(player, stepper, one, cap), seeds, budget, progress)
+        lanes = lanes_of(env, actions)
+        seeds = spawn_seeds(seed, math.ceil(episodes / lanes.count))
+        play = partial(_first_episodes, player, lanes, cap=cap, budget=share, going_on=going_on)
+        played = _in_turn(play, seeds, budget, progress)[:episodes]
     returns, lengths, capped = played.T
     longest = int(lengths[capped > 0].max()) if capped.any() else cap
     return Evaluation(returns.copy(), int(lengths.sum()), int(capped.sum()), longest)
@@ -144,13 +153,7 @@ def _in_turn(
     return np.vstack(played)
 
 
-def _play(policy: Policy, stepper: Stepper, seed: int, cap: int) -> Array:
-    """One episode as a row: its return, its length and whether it was capped."""
-    steps = enumerate(stepper.play(policy, seed))
-    return next(np.array([[total, n, not end]]) for n, (_, total, end) in steps if end or n == cap)
-
-
-def _play_lanes(
+def _first_episodes(
     policy: Policy,
     lanes: Lanes,
     seed: int,
@@ -158,21 +161,25 @@ def _play_lanes(
     budget: float,
     going_on: Callable[[float], bool],
 ) -> Array:
-    """The same for each lane's first episode only: taking more would favour the short ones."""
-    lanes.reset(seed)
-    results = np.zeros((len(lanes.rows), 3))
-    numbers, playing = np.arange(len(results)), np.ones(len(results), dtype=bool)
-    totals, length, done = np.zeros(len(results)), 0, 0.0
-    while length < cap and lanes.steps < budget and going_on(max(done, length / cap)):
-        step, length = lanes.step(lanes.act(policy)), length + 1
-        totals += step.rewards
-        if (ended := (step.terminated | step.truncated) & playing).any():
-            results[numbers[ended], 0], results[numbers[ended], 1] = totals[ended], length
-            playing &= ~ended
-            done += ended.sum() / len(results)
-            if not playing.any():
-                break
-            if lanes.retire(ended):
-                numbers, totals, playing = numbers[playing], totals[playing], playing[playing]
-    results[numbers[playing], 0], results[numbers[playing], 1:] = totals[playing], (length, True)
-    return results
+    """Each lane's return, its length and whether it was capped.
+
+    Taking more than the first episode of each would favour the short ones.
+    """
+    lanes.restart(seed)
+    began, end, results = lanes.clock, lanes.steps + budget, dict[int, tuple[float, int, bool]]()
+    numbers, count, length = list(range(lanes.count)), lanes.count, 0
+    while length < cap and lanes.steps < end and going_on(max(len(results) / count, length / cap)):
+        steps = min(min(cap - length, _STEPS_AT_ONCE) * lanes.count, end - lanes.steps)
+        before = len(lanes.returns)
+        lanes.run(policy, max(steps, lanes.count), episodes=1)
+        length, ended = lanes.clock - began, lanes.returned_lanes[before:]
+        for lane, total in zip(ended, lanes.returns[before:], strict=True):
+            results.setdefault(numbers[lane], (total, length, False))
+        if len(results) == count:
+            break
+        if ended and not remembers(policy) and lanes.retire(ended):
+            numbers = [number for number in numbers if number not in results]
+    else:
+        for number, total in zip(numbers, np.ravel(lanes.totals).tolist(), strict=True):
+            results.setdefault(number, (total, length, True))
+    return np.array([results[number] for number in range(count)])

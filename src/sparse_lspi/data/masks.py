@@ -86,7 +86,7 @@ def open_dead_ends(masks: Array) -> Array:
 
 def require_legal(mask: Array) -> Array:
     """Refuse a mask, or a stack of them, that leaves nothing to choose."""
-    if not (mask.any() if mask.ndim == 1 else mask.any(axis=-1).all()):
+    if not (np.count_nonzero(mask) if mask.ndim == 1 else mask.any(axis=-1).all()):
         raise ValueError("the action mask allows no action, in a state that is not terminal")
     return mask
 

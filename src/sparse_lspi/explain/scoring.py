@@ -13,7 +13,7 @@ from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.play.collection import collector_for
+from sparse_lspi.data.play.collection import Collector
 from sparse_lspi.data.play.interface import spawn_seeds, time_limit
 from sparse_lspi.data.play.normalising import frozen_statistics
 from sparse_lspi.data.play.policies import RandomPolicy
@@ -75,7 +75,7 @@ class Play:
 
     def states(self, policy: LSPI, count: int, rng: np.random.Generator) -> States:
         """States that the policy meets."""
-        collector = collector_for(self._env, policy.actions, int(rng.integers(2**31)), self._cap)
+        collector = Collector(self._env, policy.actions, int(rng.integers(2**31)), self._cap)
         with frozen_statistics(self._env):
             batch = collector.collect(policy, max(_STEPS_PER_STATE * count, collector.lanes))
         self.steps += collector.steps

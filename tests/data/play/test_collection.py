@@ -6,7 +6,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from sparse_lspi import collect
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.play.collection import collector_for
+from sparse_lspi.data.play.collection import Collector
 from sparse_lspi.data.play.policies import as_policy
 
 
@@ -40,7 +40,7 @@ def test_the_seed_fixes_the_batch():
 
 
 def test_an_episode_goes_on_from_one_call_to_the_next():
-    collector = collector_for(Count(), Actions(Count.action_space), 0)
+    collector = Collector(Count(), Actions(Count.action_space), 0)
     seen = []
     for _ in range(2):
         collector.run(as_policy(lambda count: 1), 2)
@@ -50,7 +50,7 @@ def test_an_episode_goes_on_from_one_call_to_the_next():
 
 
 def test_a_cap_truncates_and_never_terminates():
-    collector = collector_for(Count(), Actions(Count.action_space), 0, episode_cap=2)
+    collector = Collector(Count(), Actions(Count.action_space), 0, cap=2)
     collector.run(as_policy(lambda count: 0), 4)
     batch = collector.take()
     assert batch.truncated.tolist() == [False, True] * 2 and not batch.terminated.any()
@@ -59,7 +59,7 @@ def test_a_cap_truncates_and_never_terminates():
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_lanes_give_the_returns_of_whole_episodes_and_count_every_step(mode):
     env = SyncVectorEnv([Count] * 2, autoreset_mode=mode)
-    collector = collector_for(env, Actions(Count.action_space), 0)
+    collector = Collector(env, Actions(Count.action_space), 0)
     collector.run(as_policy(lambda count: 1), 15)
     assert (collector.steps, collector.returns) == (14, [3] * 4)
     assert len(collector.take()) == (12 if mode is AutoresetMode.NEXT_STEP else 14)

@@ -9,7 +9,7 @@ from gymnasium.vector import VectorEnv
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.play.collection import collector_for
+from sparse_lspi.data.play.collection import Collector
 from sparse_lspi.data.play.interface import FOR_SURVIVAL, FOR_TRAINING, bulk_of, time_limit
 from sparse_lspi.data.play.policies import Policy
 from sparse_lspi.data.transitions import Transitions
@@ -30,7 +30,7 @@ class Source:
         played = bulk_of(env, lanes, hooks) or env
         # Without a time limit, one trap could swallow the whole budget.
         cap = max(_LEAST_EPISODE_CAP, 10 / (1.001 - problem.gamma))
-        self._collector = collector_for(
+        self._collector = Collector(
             played, problem.actions, self._seed(), math.inf if time_limit(played) else cap
         )
         self.lanes = self._collector.lanes
@@ -55,7 +55,9 @@ class Source:
     def ended_since(self, episodes: int) -> tuple[Array, Array]:
         """The return and the lane of each episode after the first so many."""
         collector = self._collector
-        return np.array(collector.returns[episodes:]), np.array(collector.returned_lanes[episodes:])
+        return np.array(collector.returns[episodes:]), np.array(
+            collector.play.returned_lanes[episodes:]
+        )
 
     def check(self, policy: Policy, steps: int, most: int, seed: int | None) -> Array:
         """The returns of about `steps` steps of play, and never over `most`.
@@ -84,13 +86,16 @@ class Source:
         self.checked += self.steps - before
 
     def _play_episodes(self, policy: Policy, steps: int, most: int, seed: int | None) -> Array:
-        collector, began, ended = self._collector, self.steps, self.episodes
+        collector, began, returns = self._collector, self.steps, list[float]()
         while (spent := self.steps - began) < steps:
-            collector.restart(None if seed is None else seed + self.episodes - ended)
-            collector.run(policy, most - spent, episodes=1)
+            collector.restart(None if seed is None else seed + len(returns))
+            before, ended = self.steps, self.episodes
+            collector.run(policy, min(most - spent, collector.cap), episodes=1)
+            if self.episodes > ended or self.steps - before >= collector.cap:
+                returns.append(collector.play.totals)
         collector.restart(None if seed is None else self._seed())
-        self.episode_length = spent // max(1, self.episodes - ended)
-        return np.array(collector.returns[ended:])
+        self.episode_length = spent // max(1, len(returns))
+        return np.array(returns)
 
     def _play_lanes(self, policy: Policy, steps: int, seed: int) -> Array:
         """All the reward of these steps, shared among the episodes that ended in them.
@@ -99,7 +104,7 @@ class Source:
         """
         bulk = bulk_of(self._env, 1 + steps // _STEPS_PER_CHECKING_LANE)
         assert bulk is not None
-        lanes = collector_for(bulk, self._problem.actions, seed)
+        lanes = Collector(bulk, self._problem.actions, seed)
         try:
             lanes.run(policy, steps)
         finally:

@@ -1,13 +1,14 @@
 """The Gymnasium conventions that collection and evaluation share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import VectorEnv, VectorWrapper
 
-from sparse_lspi.data.environments import AnyEnv, EnvSource, make_env
+from sparse_lspi.data.environments import NO_LIMIT, AnyEnv, EnvSource, make_env
 from sparse_lspi.data.spaces import Space
 
 FOR_TRAINING = "bulk_training", "bulk"
@@ -39,11 +40,41 @@ def bulk_of(
     return None
 
 
+def layers_of(env: Any) -> Iterator[Any]:
+    """An environment's wrappers from the outermost in, and then the environment itself."""
+    yield env
+    while isinstance(env, gymnasium.Wrapper | VectorWrapper):
+        yield (env := env.env)
+
+
+def lanes_have(env: Any, name: str) -> bool:
+    """Whether this vector environment can ask its lanes, and each of them has this attribute."""
+    return hasattr(env, "call") and not env.closed and all(env.call("has_wrapper_attr", name))
+
+
 def time_limit(env: AnyEnv) -> int | None:
-    """The number of steps at which a `TimeLimit` cuts episodes."""
-    if isinstance(env, gymnasium.Env) and env.has_wrapper_attr("_max_episode_steps"):
-        return int(env.get_wrapper_attr("_max_episode_steps"))
-    return None
+    """The number of steps at which a `TimeLimit` cuts episodes, or the longest of the lanes'."""
+    name, inner = "_max_episode_steps", env.unwrapped
+    if isinstance(env, gymnasium.Env):
+        return int(env.get_wrapper_attr(name)) if env.has_wrapper_attr(name) else None
+    if lanes_have(inner, name):
+        return int(max(inner.call(name)))  # type: ignore[union-attr]
+    limit = inner.spec.kwargs.get("max_episode_steps") if inner.spec else None
+    return None if limit == NO_LIMIT else limit
+
+
+def mask_method(env: AnyEnv) -> Callable[[], Any] | None:
+    """What reads the outermost `action_masks`, a method or an attribute, or else the lanes'."""
+    name = "action_masks"
+    for layer in layers_of(env):
+        # A property may not work before the first reset.
+        if hasattr(type(layer), name) or hasattr(layer, name):
+            return partial(_value_of, layer, name)
+    return (lambda: list(layer.call(name))) if lanes_have(layer, name) else None
+
+
+def _value_of(holder: Any, name: str) -> Any:
+    return value() if callable(value := getattr(holder, name)) else value
 
 
 def spawn_seeds(seed: int | np.random.SeedSequence | None, count: int) -> list[int]:

@@ -1,156 +1,100 @@
-"""Stepping a vector environment, in any of Gymnasium's autoreset modes."""
+"""The one loop that plays a policy. An environment is one lane, and a vector environment many."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import AnyActions
-from sparse_lspi.data.masks import open_dead_ends
-from sparse_lspi.data.play.policies import Policy, act_on_rows
-from sparse_lspi.data.play.stepping import read_values, refuse, unpack, unreadable
-from sparse_lspi.data.spaces import MASK, Reader
+from sparse_lspi.data.environments import AnyEnv
+from sparse_lspi.data.play.interface import mask_method, spaces_of
+from sparse_lspi.data.play.policies import AnyPolicy, begin_of
+from sparse_lspi.data.spaces import Reader
+
+Step: TypeAlias = tuple[Any, Any, Any, Any, Any, Any, Any, Any, Any, int]
+"""Rows, masks, actions, rewards, terminated, truncated, next rows, next masks, `began`, `clock`.
+
+Arrays have an entry for each lane; a single environment has the bare values, which is quicker.
+Where an episode ended, the next row and mask are its last. None of them is changed later.
+"""
 
 
-class LaneStep(NamedTuple):
-    """One step of every lane. Where an episode ended, the rows and masks are its last ones."""
+class Lanes(ABC):
+    """The episodes under way in `count` lanes, which go on from one `run` to the next.
 
-    rewards: Array
-    terminated: Array
-    truncated: Array
-    next_rows: Array
-    next_masks: Array | None
+    `steps` counts the steps of all lanes, and `clock` those of one. A lane's episode `began` at
+    that time on the clock, and has earned its entry of `totals`. As an episode ends, `returns`
+    gains its total and `returned_lanes` its lane. `info` is that of the last step.
 
-
-class Lanes:
-    """Calls `reset` and `step`, and holds the `rows` and `masks` that the lanes act on next.
-
-    The rows are flat, and may be the environment's own buffer. A lane is `idle` if its next step
-    only resets it. `steps` counts the steps of all lanes. Masks are found as by `Stepper`.
+    The lanes act next on flat `rows` and on `masks`. A mask is `info["action_mask"]`, or else a
+    `Dict` observation's `action_mask`, or else the environment's `action_masks`.
     """
 
-    rows: Array
-    masks: Array | None
-    idle: Array
+    rows: Any
+    masks: Any
+    totals: Any
+    began: Any
+    info: Any
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], actions: AnyActions) -> None:
-        self.steps, self.reader = 0, Reader(env.single_observation_space)
-        self._env, self._actions = env, actions
-        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self._call = getattr(env.unwrapped, "call", None)
-        if self._call is not None and not all(self._call("has_wrapper_attr", "action_masks")):
-            self._call = None
+    def __init__(self, env: AnyEnv, actions: AnyActions, seed: int | None) -> None:
+        self.env: Any = env
+        self.count: int = env.num_envs if isinstance(env, VectorEnv) else 1
+        self.reader, self.steps, self.clock = Reader(spaces_of(env)[0]), 0, 0
+        self.returns, self.returned_lanes = list[float](), list[int]()
+        self._actions, self._ask_masks = actions, mask_method(env)
+        self._seed, self._ongoing = seed, False
+        self._starting: Array | None = None
+        self._every = np.ones(self.count, bool)
 
-    def reset(self, seed: int | None) -> None:
-        self.idle = np.zeros(self._env.num_envs, dtype=bool)
-        observations, info = unpack(self._env.reset(seed=seed), "reset")
-        self.rows, self.masks = self._read(observations, info, "reset")
+    def run(
+        self,
+        policy: AnyPolicy,
+        steps: float,
+        episodes: float = math.inf,
+        note: Callable[[Step], Any] = id,
+    ) -> None:
+        """Go on for at most `steps` steps, or until `episodes` more have ended, and `note` each."""
+        choose, begin, returns = self._chooser(policy), begin_of(policy, self.count), self.returns
+        last, enough = self.steps + steps - self.count, len(returns) + episodes
+        while self.steps <= last and len(returns) < enough:
+            if not self._ongoing:
+                self.start()
+            if begin is not None and self._starting is not None and self._starting.any():
+                begin(self._starting)
+            actions = choose()
+            # If the step raises, it counts, and the episodes cannot go on.
+            self.steps, self._ongoing, self._starting = self.steps + self.count, False, None
+            note(self._step(actions))
+            self.clock += 1
 
-    def act(self, policy: Policy) -> Array:
-        """The policy's action in each lane. An idle lane may take any."""
-        masks = self.masks
-        if masks is not None and self._mode is AutoresetMode.NEXT_STEP:
-            masks = masks | self.idle[:, None]
-        rows = self.rows.reshape(len(self.rows), *self.reader.shape)
-        return act_on_rows(policy, self.reader, rows, masks)
+    def start(self) -> None:
+        """Reset every lane now. `run` does so when it must."""
+        self._reset(self._seed)
+        self._seed, self._ongoing, self._starting = None, True, self._every.copy()
 
-    def step(self, actions: Array) -> LaneStep:
-        count = len(self.idle)
-        self.steps += count
-        observations, rewards, terminated, truncated, info = unpack(self._env.step(actions), "step")
-        rewards = read_values(rewards, "reward", count, self.steps)
-        terminated = read_values(terminated, "terminated", count, self.steps)
-        truncated = read_values(truncated, "truncated", count, self.steps)
-        rows, masks = self._read(observations, info, "step")
-        masks = None if masks is None else open_dead_ends(masks)
-        self.rows, self.masks = rows, masks
-        ended = terminated | truncated
-        if self._mode is AutoresetMode.NEXT_STEP:
-            self.idle = ended
-        elif ended.any():
-            rows = rows.copy()
-            finish = self._finals if self._mode is AutoresetMode.SAME_STEP else self._reset_ended
-            rows, masks = finish(ended, rows, masks, info)
-        return LaneStep(rewards, terminated, truncated, rows, masks)
+    def restart(self, seed: int | None = None) -> None:
+        """Drop the episodes under way; the next ones start from `seed`, if given."""
+        self._ongoing, self._seed = False, self._seed if seed is None else seed
 
-    def retire(self, lanes: Array) -> bool:
-        """Drop the lanes that are marked true, if the environment offers to."""
-        if not hasattr(self._env, "retire"):
-            return False
-        self._env.retire(lanes)
-        self.rows, self.idle = self.rows[~lanes], self.idle[~lanes]
-        self.masks = None if self.masks is None else self.masks[~lanes]
-        return True
+    @property
+    def age(self) -> int:
+        """The steps of the oldest episode under way."""
+        return self.clock - int(np.min(self.began)) if self._ongoing else 0
 
-    def _finals(
-        self, ended: Array, rows: Array, masks: Array | None, info: Any
-    ) -> tuple[Array, Array | None]:
-        """Where lanes have been reset already, what they saw as their episodes ended."""
-        finals = _entry(info, "final_obs")[0]
-        if finals is None:
-            refuse("step", "info", info, "one with final_obs, in same-step autoreset", self.steps)
-        last = self._rows([finals[lane] for lane in np.flatnonzero(ended)], "step")
-        rows = rows.astype(np.result_type(rows, last), copy=False)
-        rows[ended] = last
-        if masks is not None:
-            known = self._info_masks(_entry(info, "final_info")[0] or {})
-            masks = np.where(ended[:, None], True if known is None else known, masks)
-            if known is None and self.reader.mask_columns is not None:
-                masks[ended] = self._actions.masks(last[:, self.reader.mask_columns])
-        return rows, masks
+    def retire(self, lanes: list[int]) -> bool:
+        """Drop these lanes, if the environment offers to."""
+        return False
 
-    def _reset_ended(
-        self, ended: Array, rows: Array, masks: Array | None, info: Any
-    ) -> tuple[Array, Array | None]:
-        observations, info = unpack(self._env.reset(options={"reset_mask": ended}), "reset")
-        self.rows, fresh = self._read(observations, info, "reset")
-        if fresh is not None or masks is not None:
-            new, old = (True if given is None else given for given in (fresh, masks))
-            self.masks = np.where(ended[:, None], new, old)
-        return rows, masks
+    @abstractmethod
+    def _chooser(self, policy: AnyPolicy) -> Callable[[], Any]:
+        """What asks the policy for the next actions, as the environment takes them."""
 
-    def _read(self, observations: Any, info: Any, method: str) -> tuple[Array, Array | None]:
-        if not isinstance(info, Mapping | list):
-            refuse(method, "info", info, "a dict", self.steps)
-        rows, masks = self._rows(observations, method), self._info_masks(info)
-        if masks is None and self.reader.mask_columns is not None:
-            masks = np.array(self._actions.masks(rows[:, self.reader.mask_columns]))
-        if masks is None and self._call is not None:
-            masks = np.array([self._actions.mask(mask) for mask in self._call("action_masks")])
-        return rows, masks
+    @abstractmethod
+    def _reset(self, seed: int | None) -> None: ...
 
-    def _rows(self, observations: Any, method: str) -> Array:
-        """Refuse a bad step as it comes, so that the good ones before it can still be taken."""
-        try:
-            rows = self.reader.rows(observations)
-            if rows.dtype.kind == "f" and not np.isfinite(rows).all():
-                self.reader.flatten(rows[np.isfinite(rows).all(axis=1).argmin()])
-        except ValueError as error:
-            raise unreadable(method, self.steps, error) from error
-        return rows
-
-    def _info_masks(self, info: Any) -> Array | None:
-        """A copy of the masks in `info`. Lanes that gave none allow every action."""
-        given, present = _entry(info, MASK)
-        if given is None:
-            return None
-        if isinstance(given, list) or np.asarray(given[:0]).dtype.hasobject:
-            every = np.ones(self._actions.mask_size, dtype=bool)
-            return np.array([every if one is None else self._actions.mask(one) for one in given])
-        masks = np.array(self._actions.masks(given))
-        if present is not None:
-            masks[~present] = True
-        return masks
-
-
-def _entry(info: Any, key: str) -> tuple[Any, Array | None]:
-    """The lanes' values under a key, or None, and which lanes have one, if the info says so.
-
-    `DictInfoToList` gives a list of dicts in place of a dict of arrays.
-    """
-    if not isinstance(info, list):
-        return info.get(key), info.get(f"_{key}")
-    values = [None if lane is None else lane.get(key) for lane in info]
-    return None if all(value is None for value in values) else values, None
+    @abstractmethod
+    def _step(self, actions: Any) -> Step: ...

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -16,13 +16,24 @@ from sparse_lspi.data.spaces import Reader, Space
 class Policy(Protocol):
     """Chooses an action in the environment's own space; `mask` is true for legal actions.
 
-    A policy may also have `act_many(observations, masks)`, for arrays with one row per lane of a
-    vector environment (Tuple and Dict observations flat). It is then used in place of a loop.
+    If it has a method `reset()`, that is called before each episode of a single environment.
     """
 
     def act(self, observation: Any, mask: Any = None) -> Any: ...
 
 
+class LanePolicy(Protocol):
+    """Chooses an action for each lane, from one row a lane (Tuple and Dict observations flat).
+
+    One that remembers the past has `begin(lanes)`, which is called before the first action of each
+    episode, with true for the lanes that start one. With no `begin`, or None in its place, it may
+    be asked in several threads, for ever fewer lanes, and in a single environment by its `act`.
+    """
+
+    def act_many(self, observations: Array, masks: Array | None) -> Array: ...
+
+
+AnyPolicy: TypeAlias = Policy | LanePolicy
 PolicyLike: TypeAlias = Policy | Callable[[Any], Any]
 
 
@@ -57,8 +68,8 @@ def actions_of(policy: Any, space: Space, grid: int | None = None) -> AnyActions
 
 
 def as_policy(policy: PolicyLike) -> Policy:
-    if hasattr(policy, "act"):
-        return policy
+    if hasattr(policy, "act") or hasattr(policy, "act_many"):
+        return cast(Policy, policy)
     if not callable(policy):
         raise TypeError(
             "a policy is an agent, an object with act(observation, mask) or a function of the "
@@ -67,7 +78,20 @@ def as_policy(policy: PolicyLike) -> Policy:
     return FunctionPolicy(policy)
 
 
-def act_on_rows(policy: Policy, reader: Reader, observations: Array, masks: Array | None) -> Array:
+def remembers(policy: AnyPolicy) -> bool:
+    return getattr(policy, "begin", None) is not None
+
+
+def begin_of(policy: Any, lanes: int) -> Callable[[Array], Any] | None:
+    """What tells a policy that episodes begin in some of so many lanes."""
+    if hasattr(policy, "begin"):
+        return cast(Callable[[Array], Any] | None, policy.begin)
+    return (lambda _: policy.reset()) if lanes == 1 and hasattr(policy, "reset") else None
+
+
+def act_on_rows(
+    policy: AnyPolicy, reader: Reader, observations: Array, masks: Array | None
+) -> Array:
     """The policy's action for each of a stack of observations."""
     if masks is not None:
         masks = require_legal(masks).view(JointMask)

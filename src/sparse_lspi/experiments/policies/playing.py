@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +21,10 @@ from sparse_lspi.data.environments import (
     source_file,
 )
 from sparse_lspi.data.logs import Dataset
-from sparse_lspi.data.play.collection import collector_for
+from sparse_lspi.data.play.collection import Collector
 from sparse_lspi.data.play.interface import open_env, spaces_of, spawn_seeds
+from sparse_lspi.data.play.one_lane import OneLane
 from sparse_lspi.data.play.policies import Policy, RandomPolicy, actions_of, as_policy
-from sparse_lspi.data.play.stepping import Stepper
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.tables.files import is_table
 from sparse_lspi.data.tables.roles import ROLES
@@ -182,7 +181,7 @@ def record(
     if exploration:
         rng = np.random.default_rng(exploring_seed)
         policy = Holding(policy, actions, exploration, rng)
-    collector = collector_for(env, actions, env_seed)
+    collector = Collector(env, actions, env_seed)
     as_count(steps, "steps", least=collector.lanes)
     pace = Pace(0, steps, "steps", "fewer --steps")
     try:
@@ -219,9 +218,13 @@ def frames(player: Player, steps: int, seed: int | None) -> Iterator[tuple[Any, 
     env = player.env
     if not isinstance(env, gymnasium.Env):
         raise ValueError("a vector environment cannot be watched; name a single one with --env")
-    stepper = Stepper(env, actions_of(player.policy, env.action_space))
-    for observation, total, _ in islice(stepper.play(player.policy, seed), steps + 1):
-        yield env.render() if env.render_mode else str(observation), total
+    lane = OneLane(env, actions_of(player.policy, env.action_space), seed, flat=False)
+    lane.start()
+    while True:
+        yield env.render() if env.render_mode else str(lane.observation), lane.totals
+        if lane.returns or lane.steps == steps:
+            return
+        lane.run(player.policy, 1)
 
 
 def write_gif(path: Path, pictures: Iterable[Any], seconds_each: float) -> None:

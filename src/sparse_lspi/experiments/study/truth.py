@@ -11,7 +11,7 @@ from scipy.sparse.linalg import spsolve
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.play.collection import collector_for
+from sparse_lspi.data.play.collection import Collector
 from sparse_lspi.data.play.interface import time_limit
 from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.data.transitions import Transitions
@@ -61,7 +61,7 @@ def policy_truth(
     # A value knows no time limit, so play goes on until the last scored step's return is complete.
     scored = max_steps or time_limit(env) or _EPISODE_STEPS
     cap = scored + int(min(horizon(problem.gamma), _LONGEST_HORIZON))
-    collector = collector_for(make(max_episode_steps=cap), problem.actions, seed)
+    collector = Collector(make(max_episode_steps=cap), problem.actions, seed)
     return logged_truth(collector.collect(policy, episodes * cap, episodes), problem.gamma, rng)
 
 

@@ -13,8 +13,8 @@ from sparse_lspi import LSPI, Transitions, collect, evaluate
 from sparse_lspi.data.actions import Actions, actions_for
 from sparse_lspi.data.environments import describe_env, make_env
 from sparse_lspi.data.logs import read_batch
+from sparse_lspi.data.play.one_lane import OneLane
 from sparse_lspi.data.play.policies import as_policy
-from sparse_lspi.data.play.stepping import Stepper
 from sparse_lspi.data.spaces import Coordinates, Reader
 from sparse_lspi.envs import NamedBox
 from sparse_lspi.features import Identity
@@ -202,8 +202,10 @@ def test_an_old_reset_is_named():
 
 def test_an_episode_is_played_step_by_step_whatever_holds_its_numbers():
     env = Broken(lambda o, r, t, c, i: (o, np.array([r]), int(t), np.array([c]), i))
-    played = Stepper(env, actions_for(env.action_space)).play(as_policy(lambda t: 3), None)
-    assert list(played) == [(0, 0, False), (1, 3, False), (2, 6, False), (3, 9, True)]
+    lane = OneLane(env, actions_for(env.action_space), None, flat=False)
+    for expected in [(1, 3, []), (2, 6, []), (3, 9, [9])]:
+        lane.run(as_policy(lambda t: 3), 1)
+        assert (lane.observation, lane.totals, lane.returns) == expected
 
 
 def test_minigrids_mission_gets_the_wrapper_to_use():
