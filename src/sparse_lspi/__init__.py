@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from sparse_lspi.iteration.settings import Schedule as Schedule
     from sparse_lspi.offline.value import estimate_value as estimate_value
     from sparse_lspi.offline.verdict import judge as judge
+    from sparse_lspi.processes.workers import Workers as Workers
 
 # Imported on first use, since scipy alone takes longer to load than all of Gymnasium.
 _HOMES = {
@@ -30,6 +31,7 @@ _HOMES = {
     "Iteration": "iteration.settings",
     "Schedule": "iteration.settings",
     "Transitions": "data.transitions",
+    "Workers": "processes.workers",
     "check_basis": "agent.checkers",
     "check_evaluator": "agent.checkers",
     "collect": "data.play.collection",

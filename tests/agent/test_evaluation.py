@@ -128,3 +128,33 @@ def test_episodes_side_by_side_share_the_steps():
     score = evaluate(FirstLegal(), Bulk, episodes=20, seed=0, total_steps=80)
     assert set(score.returns) == {1, 4} and score.steps <= 80
     assert (score.capped, score.max_steps) == ((score.returns == 4).sum(), 4)
+
+
+class Reporting(Corridor):
+    """Succeeds in the short episodes, and is truncated in the long ones."""
+
+    def step(self, action):
+        self.first = getattr(self, "first", None) or self.left
+        left, reward, ended, _, info = super().step(action)
+        short, self.first = self.first == 1, None if ended else self.first
+        more = {"is_success": ended and short, "motor": {"load": left}, "name": "text"}
+        return left, reward, ended and short, ended and not short, info | more
+
+    def reset(self, **keywords):
+        self.first = None
+        return super().reset(**keywords)
+
+
+@pytest.mark.parametrize("mode", [None, *AutoresetMode])
+def test_success_ends_lengths_and_named_numbers_are_reported(mode):
+    env = Reporting() if mode is None else SyncVectorEnv([Reporting] * 3, autoreset_mode=mode)
+    score = evaluate(FirstLegal(), env, 20, 0, info="motor.load")
+    long = (score.returns == 9).mean()
+    assert 0 < long < 1 and score.mean_length == score.mean
+    assert score.success_rate == score.terminated_rate == pytest.approx(1 - long)
+    expected = {"mean": 4 * long, "sum": 36 * long, "max": 8 * long, "last": 0}
+    assert score.info["motor.load"] == pytest.approx(expected)
+    assert evaluate(FirstLegal(), Corridor, 2).success_rate is None
+    for name, message in (("lode", "no step's info holds"), ("name", "must be one number")):
+        with pytest.raises(ValueError, match=message):
+            evaluate(FirstLegal(), env, 2, info=[name])

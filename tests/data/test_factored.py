@@ -101,7 +101,7 @@ def test_each_component_keeps_to_its_mask(form):
         ),
         (lambda: actions_for(MultiDiscrete([9, 9])).indices(np.array([[1, 9]])), "which is not in"),
         (lambda: collect(Takes(MultiDiscrete([9, 9]), [1] * 81), 1), "18 values in all"),
-        (lambda: collect(Takes(MultiDiscrete([9, 9]), [1] * 9 + [0] * 9), 1), "allows no action"),
+        (lambda: collect(Takes(MultiDiscrete([9, 9]), [0] * 18), 1), "allows no action"),
     ],
 )
 def test_what_cannot_be_played_is_refused(misuse, message):

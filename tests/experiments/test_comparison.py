@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +21,7 @@ from sparse_lspi.cli import main
 from sparse_lspi.experiments.comparison import compare, run_study
 from sparse_lspi.experiments.report import page as report
 from sparse_lspi.experiments.report.drawing import COLOURS
-from sparse_lspi.experiments.running.isolation import Children, Failure
+from sparse_lspi.processes.isolation import Children, Failure
 
 CHAIN = "sparse_lspi/ChainWalk4-v0"
 SMALL = {"seeds": 3, "steps": 200, "episodes": 5, "gamma": 0.9}
@@ -183,35 +182,6 @@ def test_a_job_that_hangs_or_crashes_costs_only_itself():
         assert children.run(600, os.getenv, "OPENBLAS_NUM_THREADS") == "1"
     finally:
         children.close()
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    """The address of a scheduler on loopback with two workers, in a folder of their own."""
-    (home := tmp_path / "cluster").mkdir()
-    env = os.environ | {
-        "MARKS": str(home),
-        "DASK_TEMPORARY_DIRECTORY": str(home),
-        "TMPDIR": str(home),
-    }
-    common = ["--host", "127.0.0.1", "--scheduler-file", "scheduler.json", "--no-dashboard"]
-    common += ["--dashboard-address", "127.0.0.1:0"]
-    commands = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1"]] * 2]
-    processes = [
-        subprocess.Popen(
-            [sys.executable, "-m", "dask", *command, *common],
-            cwd=home, env=env, stderr=subprocess.DEVNULL, start_new_session=True,
-        )
-        for command in commands
-    ]  # fmt: skip
-    try:
-        file = home / "scheduler.json"
-        found = wait_for(lambda: file.exists() and re.search(r'"(tcp://.+?)"', file.read_text()))
-        yield found[1], home
-    finally:
-        for process in processes:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups")

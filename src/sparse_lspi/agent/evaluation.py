@@ -2,21 +2,21 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from itertools import chain
 from threading import Event
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv, EnvSource
 from sparse_lspi.data.play.collection import lanes_of
-from sparse_lspi.data.play.interface import bulk_of, open_env, spaces_of, spawn_seeds, time_limit
+from sparse_lspi.data.play.interface import bulk_of, spaces_of, spawn_seeds, time_limit
 from sparse_lspi.data.play.lanes import Lanes
-from sparse_lspi.data.play.normalising import frozen_statistics
+from sparse_lspi.data.play.normalising import frozen_statistics, unscaled_rewards
 from sparse_lspi.data.play.policies import (
     Policy,
     PolicyLike,
@@ -25,24 +25,54 @@ from sparse_lspi.data.play.policies import (
     as_policy,
     remembers,
 )
+from sparse_lspi.data.play.scores import SUMMARIES, Episode, Limits, first_episodes
 from sparse_lspi.limits import as_count
+from sparse_lspi.processes.playing import shared_episodes
+from sparse_lspi.processes.workers import Workers, open_with_workers
 
 STEP_CAP = 10_000
 BULK_STEP_CAP = 10_000_000
-_MOST_LANES, _STEPS_AT_ONCE = 500, 200
+_PATIENCE = 12
+"""The least number of `STEP_CAP`s that one episode gets, to show that it ends by itself."""
+_MOST_LANES, _STEPS_AT_ONCE = 500, 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """Each episode's undiscounted return, and the `steps` that all of them took.
 
-    `capped` episodes were cut, after `max_steps` at the latest, and count as they stood.
+    Attributes:
+        capped: How many episodes were cut, after `max_steps` at most. They count as they stood.
+        mean_length: The steps of an episode.
+        terminated_rate: The share of the episodes that terminated.
+        success_rate: The share whose last `info["is_success"]` is true; None if none has that key.
+        info: For each number that was asked for, its "mean", "sum", "max" and "last" value within
+            an episode, each averaged over the episodes.
     """
 
     returns: Array
     steps: int
     capped: int
     max_steps: int
+    mean_length: float = math.nan
+    terminated_rate: float = math.nan
+    success_rate: float | None = None
+    info: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, episodes: list[Episode], steps: int, cap: int, names: Sequence[str]) -> Self:
+        returns, lengths, capped, terminated, success, numbers = map(
+            np.array, zip(*episodes, strict=True)
+        )
+        info = {}
+        for name, rows in zip(names, numbers.swapaxes(0, 1), strict=True):
+            if np.isnan(rows[:, 0]).all():
+                raise ValueError(f"no step's info holds a number called {name!r}")
+            info[name] = dict(zip(SUMMARIES, np.nanmean(rows, axis=0).tolist(), strict=True))
+        successes = None if np.isnan(success).all() else float((success > 0).mean())
+        cap = int(lengths[capped].max()) if capped.any() else cap
+        length, ends = float(lengths.mean()), float(terminated.mean())
+        return cls(returns, steps, int(capped.sum()), cap, length, ends, successes, info)
 
     @property
     def mean(self) -> float:
@@ -63,6 +93,9 @@ def evaluate(
     max_steps: int | None = None,
     *,
     total_steps: int | None = None,
+    info: str | Sequence[str] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[float], None] = lambda episodes: None,
 ) -> Evaluation:
     """Play whole episodes, and return their scores.
@@ -73,9 +106,13 @@ def evaluate(
         episodes: How many episodes to play.
         seed: Fixes the episodes.
         max_steps: Cut an episode after this many steps. The default is the environment's time
-            limit; without one, 10,000 steps, or ten million where it offers compiled bulk play.
+            limit. Without one, episodes are cut at 10,000 steps only once one has proved endless,
+            by lasting 10,000 steps for each episode asked for, and at least 120,000. Compiled
+            bulk play is cut at ten million.
         total_steps: Begin no episode once this many steps are spent, and cut any that takes so
             many by itself. Episodes that are played side by side share them.
+        info: The names of numbers in the steps' infos to sum up, with dots for inner dicts.
+        workers, scheduler: Share the episodes among so many processes, as for `LSPI`.
         progress: Is told from time to time about how many episodes are done.
 
     >>> evaluate(lambda observation: 1, "MountainCar-v0", episodes=2).mean
@@ -84,102 +121,95 @@ def evaluate(
     episodes = as_count(episodes, "episodes")
     max_steps = None if max_steps is None else as_count(max_steps, "max_steps")
     budget = math.inf if total_steps is None else as_count(total_steps, "total_steps")
-    player, opened = as_policy(policy), open_env(env)
+    player, opened = as_policy(policy), open_with_workers(env, workers, scheduler)
     try:
         if hasattr(player, "adopt"):
             player.adopt(opened)
-        with frozen_statistics(opened):
-            return _evaluate(player, opened, episodes, seed, max_steps, budget, progress)
+        names = (info,) if isinstance(info, str) else tuple(info)
+        test = _Test(player, opened, episodes, seed, budget, names, progress)
+        with frozen_statistics(opened), unscaled_rewards(opened):
+            return test.in_bulk(max_steps) or test.in_turn(max_steps or time_limit(opened))
     finally:
         if isinstance(env, str):
             opened.close()
+        elif isinstance(opened, Workers) and opened is not env:
+            opened.stop()
 
 
-def _evaluate(
-    player: Policy,
-    env: AnyEnv,
-    episodes: int,
-    seed: int | None,
-    cap: int | None,
-    budget: float,
-    progress: Callable[[float], None],
-) -> Evaluation:
-    actions, abandoned = actions_of(player, spaces_of(env)[1]), Event()
-    # At least two waves, however many cores there are, so that the seed alone fixes the result.
-    waves = min(episodes, max(2, math.ceil(episodes / _MOST_LANES)))
-    sizes = [len(part) for part in np.array_split(np.arange(episodes), waves)]
-    bulk: list[Any] = (
-        [bulk_of(env, size) for size in sizes] if hasattr(player, "act_many") else [None]
-    )
-    cap = cap or time_limit(env) or (STEP_CAP if bulk[0] is None else BULK_STEP_CAP)
-    cap, share = int(min(cap, budget)), budget if bulk[0] is None else budget / waves
+@dataclass(frozen=True)
+class _Test:
+    player: Policy
+    env: AnyEnv
+    episodes: int
+    seed: int | None
+    budget: float
+    names: Sequence[str]
+    progress: Callable[[float], None]
 
-    def wave(games: AnyEnv, wave_seed: int) -> Array:
-        return _first_episodes(player, lanes_of(games, actions), wave_seed, cap, share, going_on)
+    def in_bulk(self, cap: int | None) -> Evaluation | None:
+        """All episodes side by side, if the environment and the policy can do that."""
+        player, episodes, abandoned = self.player, self.episodes, Event()
+        # At least two waves, however many cores there are, so the seed alone fixes the result.
+        waves = min(episodes, max(2, math.ceil(episodes / _MOST_LANES)))
+        sizes = [len(part) for part in np.array_split(np.arange(episodes), waves)]
+        bulk = [bulk_of(self.env, size) for size in sizes if hasattr(player, "act_many")]
+        if not bulk or bulk[0] is None:
+            return None
+        cap = int(min(cap or time_limit(self.env) or BULK_STEP_CAP, self.budget))
 
-    def going_on(done: float) -> bool:
-        if bulk[0] is not None:
-            progress(done * episodes)
-        return not abandoned.is_set()
+        def wave(games: Any, seed: int) -> list[Episode]:
+            lanes, limits = self._lanes(games), Limits(cap, self.budget / waves)
+            return first_episodes(player, lanes, seed, limits, self.names, going_on)
 
-    if bulk[0] is not None:
+        def going_on(done: float) -> bool:
+            self.progress(done * episodes)
+            return not abandoned.is_set()
+
         # Threads would draw from a random policy's one stream in no fixed order.
         alone = isinstance(player, RandomPolicy) or remembers(player)
         with ThreadPoolExecutor(1 if alone else os.cpu_count()) as pool:
             try:
-                played = np.vstack(list(pool.map(wave, bulk, spawn_seeds(seed, waves))))
+                played = list(chain(*pool.map(wave, bulk, spawn_seeds(self.seed, waves))))
             finally:
                 abandoned.set()  # After Ctrl-C, the pool would wait for every game to end.
-    else:
-        lanes = lanes_of(env, actions)
-        seeds = spawn_seeds(seed, math.ceil(episodes / lanes.count))
-        play = partial(_first_episodes, player, lanes, cap=cap, budget=share, going_on=going_on)
-        played = _in_turn(play, seeds, budget, progress)[:episodes]
-    returns, lengths, capped = played.T
-    longest = int(lengths[capped > 0].max()) if capped.any() else cap
-    return Evaluation(returns.copy(), int(lengths.sum()), int(capped.sum()), longest)
+        return Evaluation.of(played, sum(one.length for one in played), cap, self.names)
 
+    def in_turn(self, limit: int | None) -> Evaluation:
+        """From one seed after another, until the budget of steps is spent."""
+        play, width = self._player()
+        seeds, played = spawn_seeds(self.seed, math.ceil(self.episodes / width)), list[Episode]()
+        copies, steps = self.env.count if isinstance(self.env, Workers) else 1, 0
+        patience = STEP_CAP * max(len(seeds) // copies, _PATIENCE)
+        cap = int(min(limit or patience, max(1, self.budget / min(copies, len(seeds)))))
+        while len(played) < self.episodes and steps < self.budget:
+            # A worker takes several episodes at once if they are short, and the budget allows.
+            length = steps / len(played) if played else math.inf
+            turns = (
+                min(_STEPS_AT_ONCE, (self.budget - steps) / copies) / length if copies > 1 else 1
+            )
+            some = seeds[(at := len(played) // width) : at + copies * max(1, int(turns))]
+            wave = play(some, cap)
+            if not limit and any(one.capped for one in wave) and cap == patience:
+                limit = STEP_CAP
+                if len(seeds) > 1:  # Episodes that are cut compare only if they are cut alike.
+                    steps, cap = steps + sum(one.length for one in wave), limit
+                    wave = play(some, cap)
+            played += (wave := wave[: self.episodes - len(played)])
+            steps += sum(one.length for one in wave)
+            self.progress(len(played))
+        return Evaluation.of(played, steps, cap, self.names)
 
-def _in_turn(
-    play: Callable[[int], Array], seeds: list[int], budget: float, progress: Callable[[float], None]
-) -> Array:
-    """Play from one seed after another, until the budget of steps is spent."""
-    played = []
-    for seed in seeds:
-        played.append(play(seed))
-        progress(len(played) * len(played[0]))
-        if (budget := budget - played[-1][:, 1].sum()) <= 0:
-            break
-    return np.vstack(played)
+    def _player(self) -> tuple[Callable[[list[int], int], list[Episode]], int]:
+        """What plays from some seeds up to a cap, and how many episodes each seed gives."""
+        env, player, names, lanes = self.env, self.player, self.names, self._lanes(self.env)
 
+        def play(seeds: list[int], cap: int) -> list[Episode]:
+            limits = Limits(cap, self.budget)
+            if isinstance(env, Workers):
+                return shared_episodes(env, player, lanes.actions, seeds, limits, names)
+            return first_episodes(player, lanes, seeds[0], limits, names)
 
-def _first_episodes(
-    policy: Policy,
-    lanes: Lanes,
-    seed: int,
-    cap: int,
-    budget: float,
-    going_on: Callable[[float], bool],
-) -> Array:
-    """Each lane's return, its length and whether it was capped.
+        return play, lanes.count
 
-    Taking more than the first episode of each would favour the short ones.
-    """
-    lanes.restart(seed)
-    began, end, results = lanes.clock, lanes.steps + budget, dict[int, tuple[float, int, bool]]()
-    numbers, count, length = list(range(lanes.count)), lanes.count, 0
-    while length < cap and lanes.steps < end and going_on(max(len(results) / count, length / cap)):
-        steps = min(min(cap - length, _STEPS_AT_ONCE) * lanes.count, end - lanes.steps)
-        before = len(lanes.returns)
-        lanes.run(policy, max(steps, lanes.count), episodes=1)
-        length, ended = lanes.clock - began, lanes.returned_lanes[before:]
-        for lane, total in zip(ended, lanes.returns[before:], strict=True):
-            results.setdefault(numbers[lane], (total, length, False))
-        if len(results) == count:
-            break
-        if ended and not remembers(policy) and lanes.retire(ended):
-            numbers = [number for number in numbers if number not in results]
-    else:
-        for number, total in zip(numbers, np.ravel(lanes.totals).tolist(), strict=True):
-            results.setdefault(number, (total, length, True))
-    return np.array([results[number] for number in range(count)])
+    def _lanes(self, env: AnyEnv) -> Lanes:
+        return lanes_of(env, actions_of(self.player, spaces_of(self.env)[1]))

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.data.masks import read_flags, require_legal, stack_flags
+from sparse_lspi.data.masks import fill_idle, read_flags, require_legal, stack_flags
 from sparse_lspi.data.spaces import Space
 
 _OVERSHOOT = 0.25
@@ -57,7 +57,7 @@ class FactoredActions:
     @cached_property
     def portable_mask(self) -> partial[Array]:
         """`mask`, as a function that needs numpy alone."""
-        return partial(read_component_mask, size=self.mask_size)
+        return partial(read_component_mask, size=self.mask_size, offsets=self.offsets)
 
     def action(self, index: Any) -> Any:
         """One index as the environment takes it."""
@@ -101,7 +101,7 @@ class FactoredActions:
 
     def masks(self, masks: Any) -> Array:
         """`mask` for a stack of masks."""
-        return _sized(np.atleast_2d(stack_flags(masks)), self.mask_size)
+        return _sized(np.atleast_2d(stack_flags(masks)), self.mask_size, self.offsets)
 
     def require_legal(self, masks: Array) -> Array:
         """Refuse a mask, or a stack of them, that leaves some component nothing to choose."""
@@ -158,19 +158,19 @@ def decode_indices(
     return np.asarray(values.reshape(values.shape[:-1] + shape))
 
 
-def read_component_mask(mask: Any, size: int) -> Array:
+def read_component_mask(mask: Any, size: int, offsets: Array) -> Array:
     """One mask as `size` new flags: those of each component, end to end."""
-    return _sized(read_flags(mask), size)
+    return _sized(read_flags(mask), size, offsets)
 
 
-def _sized(flags: Array, size: int) -> Array:
+def _sized(flags: Array, size: int, offsets: Array) -> Array:
     if flags.shape[-1] != size:
         wanted = f"the components have {size} values in all" if size else "a Box action takes none"
         raise ValueError(
             f"an action mask has {flags.shape[-1]} entries, but {wanted}; for a mask with one flag "
             f"for each whole action, set action_grid, which lists the actions"
         )
-    return flags
+    return fill_idle(flags, offsets)
 
 
 def _bounds(space: Any) -> tuple[Array, Array]:

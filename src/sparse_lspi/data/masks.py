@@ -57,13 +57,26 @@ def legal_actions(flags: Array, size: int, needed: Array | None) -> Array:
     """
     by_component = 0 if needed is None else needed.item(-1) + 1
     if needed is not None and flags.shape[-1] == by_component:
-        return np.asarray(flags[..., needed].all(axis=-2))
+        return np.asarray(fill_idle(flags, needed[:, 0])[..., needed].all(axis=-2))
     if flags.shape[-1] != size:
         also = f", whose components have {by_component} values in all" if by_component else ""
         raise ValueError(
             f"an action mask has {flags.shape[-1]} entries, but there are {size} actions{also}"
         )
     return flags
+
+
+def fill_idle(flags: Array, offsets: Array) -> Array:
+    """Components' masks, which begin at `offsets`, with an empty one allowing its first value.
+
+    So Gymnasium reads them. Where every component is empty, the state is a dead end, and stays so.
+    """
+    some = np.logical_or.reduceat(flags, offsets, axis=-1)
+    if some.all():
+        return flags
+    filled = flags.copy()
+    filled[..., offsets] |= ~some & some.any(axis=-1, keepdims=True)
+    return filled
 
 
 def read_mask(mask: Any, size: int, needed: Array | None) -> Array:

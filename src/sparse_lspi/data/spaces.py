@@ -6,7 +6,7 @@ the space or the observation happened to be built.
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeGuard
 
@@ -58,6 +58,8 @@ class Reader:
     """Reads the observations of a `space` of any size, whatever container or dtype holds them."""
 
     space: Space
+    actions: Any = field(default=None, kw_only=True)
+    """Those that a mask in the observation is for. They tell a stack of masks from a grid."""
 
     @cached_property
     def structure(self) -> Structure:
@@ -87,7 +89,13 @@ class Reader:
             return None
         keys = sorted_keys(self.space.spaces)
         widths = [Reader(self.space[key]).width for key in keys[: keys.index(MASK) + 1]]
-        return slice(sum(widths[:-1]), sum(widths))
+        shape, end = self.space[MASK].shape or (), sum(widths)
+        if len(shape) > 1 and self.actions is not None:
+            try:
+                self.actions.mask(np.ones(shape, bool))
+            except ValueError:  # One for each of several frames, of which the last is the present.
+                return slice(end - widths[-1] // shape[0], end)
+        return slice(end - widths[-1], end)
 
     def flatten(self, observation: Any) -> Array:
         """One observation as a flat row of finite numbers, which may share its memory."""

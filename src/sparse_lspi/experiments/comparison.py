@@ -22,15 +22,15 @@ from sparse_lspi.experiments.recipes.settings import (
     read_settings,
 )
 from sparse_lspi.experiments.running.folders import REPLACEMENT, locked, promote, write_text
-from sparse_lspi.experiments.running.isolation import Failure
 from sparse_lspi.experiments.running.pace import Pace
-from sparse_lspi.experiments.running.parcel import Parcel
-from sparse_lspi.experiments.running.user_code import UserCode
 from sparse_lspi.experiments.running.workers import Job, run_here, run_on_cluster
 from sparse_lspi.experiments.study.plan import plan
 from sparse_lspi.experiments.study.results import Result, as_csv
 from sparse_lspi.experiments.study.run import Measured, Run
 from sparse_lspi.experiments.study.standings import Contest, contests
+from sparse_lspi.processes.isolation import Failure
+from sparse_lspi.processes.parcel import Parcel
+from sparse_lspi.processes.user_code import UserCode
 from sparse_lspi.storage.archive import PathLike, reporting_damage
 
 RESULTS, REPORT, STUDY = "results.csv", "report.html", "study.toml"

@@ -3,20 +3,19 @@
 import ast
 import base64
 import builtins
-import dis
 import inspect
 import math
 import sys
 import textwrap
 import zlib
-from collections.abc import Iterator
 from functools import partial
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from sparse_lspi.arrays import Array
+from sparse_lspi.processes.user_code import operands
 
 _WRITTEN_OUT = 200  # Larger arrays are packed.
 _WIDTH = 100
@@ -135,14 +134,6 @@ class _Plain(ast.NodeTransformer):
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
         return node.value and ast.Assign([node.target], self.visit(node.value), lineno=node.lineno)
-
-
-def operands(code: CodeType, *operations: str) -> Iterator[str]:
-    """The names that these bytecode operations take, in `code` and in any function inside it."""
-    yield from (step.argval for step in dis.get_instructions(code) if step.opname in operations)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from operands(inner, *operations)
 
 
 def _listed(opening: str, items: list[str], closing: str) -> str:

@@ -23,7 +23,7 @@ INPUTS = {inputs}
 FORMULA = {formula}
 
 # The statistics of NormalizeObservation, if the agent was trained behind that wrapper. It then
-# expects (observation - mean) / sqrt(var + 1e-8).
+# expects (observation - mean) / sqrt(var + epsilon).
 NORMALISATION = {statistics}
 
 _policy = {policy}

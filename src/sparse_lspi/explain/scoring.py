@@ -13,7 +13,6 @@ from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
-from sparse_lspi.data.play.collection import Collector
 from sparse_lspi.data.play.interface import spawn_seeds, time_limit
 from sparse_lspi.data.play.normalising import frozen_statistics
 from sparse_lspi.data.play.policies import RandomPolicy
@@ -21,6 +20,7 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.offline.interval import Interval
 from sparse_lspi.offline.reach import reach_of
 from sparse_lspi.offline.value import ValueEstimate, estimate_on, prepare
+from sparse_lspi.processes.playing import collector_for
 
 _STAGES = (4, 6, 14, 26, 50)  # The episodes of an assessment. It stops once its outcome is clear.
 _FINAL_EPISODES, _CURVE_EPISODES = 50, 10
@@ -75,7 +75,7 @@ class Play:
 
     def states(self, policy: LSPI, count: int, rng: np.random.Generator) -> States:
         """States that the policy meets."""
-        collector = Collector(self._env, policy.actions, int(rng.integers(2**31)), self._cap)
+        collector = collector_for(self._env, policy.actions, int(rng.integers(2**31)), self._cap)
         with frozen_statistics(self._env):
             batch = collector.collect(policy, max(_STEPS_PER_STATE * count, collector.lanes))
         self.steps += collector.steps

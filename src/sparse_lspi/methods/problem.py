@@ -1,7 +1,7 @@
 """An agent's settings together with its spaces: all that a fit needs besides data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -82,11 +82,11 @@ class Problem:
 
     @cached_property
     def coordinates(self) -> Coordinates:
-        return Coordinates.of(self.observation_space)
+        return replace(Coordinates.of(self.observation_space), actions=self.actions)
 
     @cached_property
     def actions(self) -> AnyActions:
-        if self.coordinates.action_rows:
+        if Coordinates.of(self.observation_space).action_rows:
             return Actions(self.action_space, self.action_grid)
         return choose_actions(self.action_space, self.action_grid, self.features)
 

@@ -1,11 +1,13 @@
+from contextlib import closing
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import wrappers
 from gymnasium.spaces import Box, Discrete
-from gymnasium.vector import SyncVectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
-from sparse_lspi import LSPI, evaluate
+from sparse_lspi import LSPI, collect, evaluate
 from sparse_lspi.data.play.normalising import statistics_of
 from sparse_lspi.features import Identity
 
@@ -53,3 +55,38 @@ def test_a_loaded_agent_brings_its_statistics_and_a_test_leaves_them_alone(make,
 def test_an_agent_of_raw_observations_refuses_normalised_ones():
     with pytest.raises(ValueError, match="trained without the wrapper NormalizeObservation"):
         evaluate(LSPI(Above, Identity(), seed=0).learn(100), single)
+
+
+def both():
+    return wrappers.NormalizeReward(wrappers.NormalizeObservation(Above(), 0.5), epsilon=0.1)
+
+
+@pytest.mark.parametrize("kind", [SyncVectorEnv, AsyncVectorEnv])
+def test_the_lanes_statistics_are_pooled_and_a_reward_wrapper_does_not_hide_them(kind):
+    with closing(kind([both] * 2)) as env:
+        env.reset(seed=0)
+        counts = [one.count for one in env.get_attr("obs_rms")]
+        means = [one.mean for one in env.get_attr("obs_rms")]
+        assert statistics_of(env)["mean"] == pytest.approx(np.mean(means)) and means[0] != means[1]
+        evaluate(lambda seen: 0, env, 10, 0)
+        assert [one.count for one in env.get_attr("obs_rms")] == counts
+
+
+def test_epsilon_goes_with_the_statistics():
+    agent = LSPI(both, Identity(), seed=0).learn(100)
+    agent.adopt(env := single())
+    assert env.epsilon == agent.env_statistics["epsilon"] == 0.5
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: wrappers.NormalizeReward(Above(), epsilon=0.1),
+        lambda: SyncVectorEnv([both] * 2),
+        lambda: wrappers.vector.NormalizeReward(SyncVectorEnv([Above] * 2)),
+    ],
+)
+def test_rewards_are_learned_from_and_scored_on_their_own_scale(make):
+    agent = LSPI(env := make(), Identity(), seed=0).learn(400)
+    assert set(agent.batch.rewards) == {0, 1} and set(evaluate(agent, env, 9, 0).returns) <= {0, 1}
+    assert not set(collect(env, 50, seed=0).rewards) - {0, 1}

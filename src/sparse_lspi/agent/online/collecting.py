@@ -15,6 +15,7 @@ from sparse_lspi.data.play.policies import Policy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.learned.survival import Survival
 from sparse_lspi.methods.problem import Problem
+from sparse_lspi.processes.playing import SharedCollector, collector_for
 from sparse_lspi.solvers.threads import one_thread
 
 _LEAST_EPISODE_CAP = 1000
@@ -22,23 +23,48 @@ _STEPS_PER_CHECKING_LANE = 2000
 
 
 class Source:
-    """An environment, or `lanes` of its bulk play. `steps` counts every step taken in either."""
+    """An environment, its workers, or `lanes` of its bulk play. `steps` counts every step taken.
 
-    def __init__(self, problem: Problem, env: AnyEnv, lanes: int, rng: np.random.Generator) -> None:
+    Play stops soon after the `deadline`, a time on the monotonic clock. The `budget` of steps says
+    how long an episode may go on to show that it ends. `cut` says whether the last check had any
+    episode that did not.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        env: AnyEnv,
+        lanes: int,
+        rng: np.random.Generator,
+        budget: float = 20_000,
+    ) -> None:
         self._problem, self._env, self._rng = problem, env, rng
         hooks = FOR_SURVIVAL if isinstance(problem.features, Survival) else FOR_TRAINING
         played = bulk_of(env, lanes, hooks) or env
-        # Without a time limit, one trap could swallow the whole budget.
-        cap = max(_LEAST_EPISODE_CAP, 10 / (1.001 - problem.gamma))
-        self._collector = Collector(
-            played, problem.actions, self._seed(), math.inf if time_limit(played) else cap
-        )
-        self.lanes = self._collector.lanes
+        self._collector = collector_for(played, problem.actions, self._seed())
+        self.lanes, self.budget, self.deadline = self._collector.lanes, budget, math.inf
         self.in_bulk = played is not env and bulk_of(env, 1) is not None
-        self.can_check = self.in_bulk or not isinstance(played, VectorEnv)
-        """A user's vector environment cannot play one episode without cutting the others short."""
-        self.time_limit = self.episode_length = time_limit(env) or 0
+        self._alone, self._limit = not isinstance(played, VectorEnv), time_limit(env)
+        self.episode_length, self.cut = self._limit or 0, False
         self.checked = self._in_other_lanes = 0
+
+    @property
+    def can_check(self) -> bool:
+        """A user's vector environment cannot play one episode without cutting the others short.
+
+        Nor does a check cut the episode that is to show whether they end, or come so early that an
+        episode for each worker would be most of the steps.
+        """
+        collector = self._collector
+        known = self._limit or collector.returns or collector.cuts
+        length = self.episode_length if self.checked else collector.longest or self.episode_length
+        affordable = self.steps >= (collector.copies - 1) * length
+        return self.in_bulk or bool(self._alone and known and affordable)
+
+    @property
+    def time_limit(self) -> int:
+        """The steps that a whole episode may need, as far as that is known."""
+        return self._limit or self._collector.longest
 
     @property
     def steps(self) -> int:
@@ -50,14 +76,12 @@ class Source:
 
     def explore(self, policy: Policy, steps: int) -> None:
         with one_thread():
-            self._collector.run(policy, steps)
+            self._prepared().run(policy, steps)
 
     def ended_since(self, episodes: int) -> tuple[Array, Array]:
         """The return and the lane of each episode after the first so many."""
         collector = self._collector
-        return np.array(collector.returns[episodes:]), np.array(
-            collector.play.returned_lanes[episodes:]
-        )
+        return np.array(collector.returns[episodes:]), np.array(collector.returned_lanes[episodes:])
 
     def check(self, policy: Policy, steps: int, most: int, seed: int | None) -> Array:
         """The returns of about `steps` steps of play, and never over `most`.
@@ -85,16 +109,27 @@ class Source:
             yield
         self.checked += self.steps - before
 
+    def _prepared(self) -> Collector | SharedCollector:
+        """Without a time limit, one trap could swallow the whole budget, so episodes are cut.
+
+        But many environments end their own, however late. Until one has proved endless, each may
+        take half the budget, or a quarter once some have ended and a trap is the likelier cause.
+        """
+        collector = self._collector
+        collector.deadline = self.deadline
+        if self._alone and not self._limit:
+            horizon = 10 / (1.001 - self._problem.gamma)
+            patience = 0 if collector.cuts else self.budget / (4 if collector.returns else 2)
+            lengths = horizon, 2 * collector.longest, patience / collector.copies
+            collector.cap = math.ceil(max(_LEAST_EPISODE_CAP, *lengths))
+        return collector
+
     def _play_episodes(self, policy: Policy, steps: int, most: int, seed: int | None) -> Array:
-        collector, began, returns = self._collector, self.steps, list[float]()
-        while (spent := self.steps - began) < steps:
-            collector.restart(None if seed is None else seed + len(returns))
-            before, ended = self.steps, self.episodes
-            collector.run(policy, min(most - spent, collector.cap), episodes=1)
-            if self.episodes > ended or self.steps - before >= collector.cap:
-                returns.append(collector.play.totals)
-        collector.restart(None if seed is None else self._seed())
-        self.episode_length = spent // max(1, len(returns))
+        collector, began = self._prepared(), self.steps
+        cuts, seeds = collector.cuts, None if seed is None else range(seed, 2**32)
+        returns = collector.whole_episodes(policy, steps, most, seeds)
+        self.episode_length = (self.steps - began) // max(1, len(returns))
+        self.cut = collector.cuts > cuts
         return np.array(returns)
 
     def _play_lanes(self, policy: Policy, steps: int, seed: int) -> Array:

@@ -1,5 +1,7 @@
 """Checking the values that an environment's `reset` and `step` return."""
 
+import math
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -39,6 +41,28 @@ def read_values(given: Any, name: str, count: int, step: int) -> Array:
                 return numbers.astype(bool)
     wanted = "one finite number" if reward else "true or false"
     refuse("step", name, given, wanted + " for each lane" * (count > 1), step)
+
+
+def entry(info: Any, name: str) -> tuple[Any, Array | None]:
+    """The value under a name, or None, and which lanes have one, if the info says so.
+
+    `DictInfoToList` gives a list of dicts in place of a dict of arrays.
+    """
+    if isinstance(info, list):
+        values = [None if lane is None else entry(lane, name)[0] for lane in info]
+        return None if all(value is None for value in values) else values, None
+    outer, _, inner = name.partition(".")
+    if inner and isinstance(info.get(outer), Mapping):
+        return entry(info[outer], inner)
+    return info.get(name), info.get(f"_{name}")
+
+
+def as_number(value: Any, name: str) -> float:
+    """An entry of an info as one number, or NaN for None."""
+    try:
+        return math.nan if value is None else float(np.asarray(value, float).item())
+    except (TypeError, ValueError):
+        raise ValueError(f"info[{name!r}] must be one number, not {quoted(value)}") from None
 
 
 def refuse(method: str, name: str, value: Any, wanted: str, step: int) -> NoReturn:

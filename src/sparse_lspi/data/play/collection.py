@@ -1,6 +1,7 @@
 """Collecting transitions from an environment or a vector environment."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,6 +17,7 @@ from sparse_lspi.data.masks import join_masks
 from sparse_lspi.data.play.interface import open_env, spaces_of, spawn_seeds
 from sparse_lspi.data.play.lanes import Lanes, Step
 from sparse_lspi.data.play.many_lanes import ManyLanes
+from sparse_lspi.data.play.normalising import unscaled_rewards
 from sparse_lspi.data.play.one_lane import OneLane
 from sparse_lspi.data.play.policies import (
     AnyPolicy,
@@ -27,7 +29,7 @@ from sparse_lspi.data.play.policies import (
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.limits import as_count
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE, _STEPS_TIMED = 4096, 10
 
 
 def collect(
@@ -75,27 +77,59 @@ def lanes_of(
 
 
 class Collector:
-    """Keeps the steps of its `play`. A single environment's episodes are cut at `cap` steps."""
+    """Keeps the steps of its `play`. A single environment's episodes are cut at `cap` steps.
+
+    `cuts` counts those episodes, and `returns` leaves them out. Play stops soon after the
+    `deadline`, which is a time on the monotonic clock.
+    """
+
+    copies, deadline = 1, math.inf
 
     def __init__(self, env: AnyEnv, actions: AnyActions, seed: int, cap: float = math.inf) -> None:
         self.play = lanes_of(env, actions, seed, flat=True)
         self.lanes, self.returns = self.play.count, self.play.returns
+        self.returned_lanes = self.play.returned_lanes
         self.cap = math.inf if isinstance(env, VectorEnv) else cap
         self._first_id = seed % 2**31 << 32  # So that other collectors' episodes have other ids.
-        self._kept: list[Step] = []
+        self._kept, self.cuts = list[Step](), 0
 
     @property
     def steps(self) -> int:
         return self.play.steps
 
+    @property
+    def longest(self) -> int:
+        return self.play.longest
+
     def run(self, policy: AnyPolicy, steps: float, episodes: float = math.inf) -> None:
         """Go on for `steps` steps, or until `episodes` more episodes have ended by themselves."""
         play, end, enough = self.play, self.steps + steps, len(self.returns) + episodes
-        while end - self.steps >= self.lanes and len(self.returns) < enough:
-            most = min(end - self.steps, self.cap - play.age)
-            play.run(policy, most, enough - len(self.returns), self._kept.append)
-            if play.age >= self.cap:
-                self.restart()
+        piece = math.inf if self.deadline == math.inf else _STEPS_TIMED * self.lanes
+        with unscaled_rewards(play.env):
+            while end - self.steps >= self.lanes and len(self.returns) < enough:
+                most = min(end - self.steps, self.cap - play.age, piece)
+                play.run(policy, most, enough - len(self.returns), self._kept.append)
+                if play.age >= self.cap:
+                    self.cuts += 1
+                    self.restart()
+                if time.monotonic() > self.deadline:
+                    return
+
+    def whole_episodes(
+        self, policy: AnyPolicy, steps: int, most: int, seeds: range | None
+    ) -> list[float]:
+        """The returns of new episodes, from these `seeds`, for about `steps` and never over `most`.
+
+        An episode that is cut at `cap` counts as it stood.
+        """
+        began, returns = self.steps, list[float]()
+        while (spent := self.steps - began) < steps and time.monotonic() < self.deadline:
+            self.restart(seeds[len(returns)] if seeds else None)
+            before = len(self.returns) + self.cuts
+            self.run(policy, min(most - spent, self.cap), episodes=1)
+            returns += [self.play.totals] * (len(self.returns) + self.cuts - before)
+        self.restart(self._new_seed() if seeds else None)
+        return returns
 
     def take(self) -> Transitions | None:
         """The transitions since the last call."""
@@ -147,7 +181,10 @@ class Collector:
                 vars(inner).pop(name, None)
                 vars(inner).update({} if method is None else {name: method})
             if calls:  # They may have seeded it too, and every time alike.
-                self.restart(spawn_seeds(self._first_id + self.steps, 1)[0])
+                self.restart(self._new_seed())
+
+    def _new_seed(self) -> int:
+        return spawn_seeds(self._first_id + self.steps, 1)[0]
 
 
 def _drained(columns: list[list[Any]], lanes: int, shape: tuple[int, ...]) -> list[Array]:

@@ -39,13 +39,15 @@ class Lanes(ABC):
     totals: Any
     began: Any
     info: Any
+    longest = 0
+    """The most steps of an episode that a single environment has ended by itself."""
 
     def __init__(self, env: AnyEnv, actions: AnyActions, seed: int | None) -> None:
         self.env: Any = env
         self.count: int = env.num_envs if isinstance(env, VectorEnv) else 1
-        self.reader, self.steps, self.clock = Reader(spaces_of(env)[0]), 0, 0
+        self.reader, self.steps, self.clock = Reader(spaces_of(env)[0], actions=actions), 0, 0
         self.returns, self.returned_lanes = list[float](), list[int]()
-        self._actions, self._ask_masks = actions, mask_method(env)
+        self.actions, self._ask_masks = actions, mask_method(env)
         self._seed, self._ongoing = seed, False
         self._starting: Array | None = None
         self._every = np.ones(self.count, bool)
@@ -88,6 +90,10 @@ class Lanes(ABC):
     def retire(self, lanes: list[int]) -> bool:
         """Drop these lanes, if the environment offers to."""
         return False
+
+    @abstractmethod
+    def numbers(self, name: str) -> Any:
+        """What the last step's info holds under a name, or NaN. Dots lead into inner dicts."""
 
     @abstractmethod
     def _chooser(self, policy: AnyPolicy) -> Callable[[], Any]:

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.masks import open_dead_ends
-from sparse_lspi.data.play.checking import read_values, refuse, unpack, unreadable
+from sparse_lspi.data.play.checking import as_number, entry, read_values, refuse, unpack, unreadable
 from sparse_lspi.data.play.lanes import Lanes, Step
 from sparse_lspi.data.play.policies import AnyPolicy, act_on_rows
 from sparse_lspi.data.spaces import MASK
@@ -21,6 +21,16 @@ class ManyLanes(Lanes):
     def __init__(self, env: VectorEnv[Any, Any, Any], actions: AnyActions, seed: int | None):
         super().__init__(env, actions, seed)
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+
+    def numbers(self, name: str) -> Array:
+        found = np.full(self.count, np.nan)
+        # Where a lane was reset within the step, the final info is the step's own.
+        for info in self.info, entry(self.info, "final_info")[0] or {}:
+            values, present = entry(info, name)
+            for lane, value in enumerate(() if values is None else values):
+                if value is not None and (present is None or present[lane]):
+                    found[lane] = as_number(value, name)
+        return found
 
     def retire(self, lanes: list[int]) -> bool:
         if not hasattr(self.env, "retire"):
@@ -73,17 +83,17 @@ class ManyLanes(Lanes):
         self, ended: Array, rows: Array, masks: Array | None, info: Any
     ) -> tuple[Array, Array | None]:
         """Where lanes have been reset already, what they saw as their episodes ended."""
-        finals = _entry(info, "final_obs")[0]
+        finals = entry(info, "final_obs")[0]
         if finals is None:
             refuse("step", "info", info, "one with final_obs, in same-step autoreset", self.steps)
         last = self._rows([finals[lane] for lane in np.flatnonzero(ended)], "step")
         rows = rows.astype(np.result_type(rows, last))
         rows[ended] = last
         if masks is not None:
-            known = self._info_masks(_entry(info, "final_info")[0] or {})
+            known = self._info_masks(entry(info, "final_info")[0] or {})
             masks = np.where(ended[:, None], True if known is None else known, masks)
             if known is None and self.reader.mask_columns is not None:
-                masks[ended] = self._actions.masks(last[:, self.reader.mask_columns])
+                masks[ended] = self.actions.masks(last[:, self.reader.mask_columns])
         return rows, masks
 
     def _reset_ended(self, ended: Array) -> None:
@@ -98,7 +108,7 @@ class ManyLanes(Lanes):
             refuse(method, "info", info, "a dict", self.steps)
         rows, masks = self._rows(observations, method), self._info_masks(info)
         if masks is None and self.reader.mask_columns is not None:
-            masks = np.array(self._actions.masks(rows[:, self.reader.mask_columns]))
+            masks = np.array(self.actions.masks(rows[:, self.reader.mask_columns]))
         if masks is None and self._ask_masks is not None:
             masks = self._read_masks(self._ask_masks())
         return rows, masks
@@ -115,7 +125,7 @@ class ManyLanes(Lanes):
 
     def _info_masks(self, info: Any) -> Array | None:
         """A copy of the masks in `info`. Lanes that gave none allow every action."""
-        given, present = _entry(info, MASK)
+        given, present = entry(info, MASK)
         if given is None:
             return None
         masks = self._read_masks(given)
@@ -125,17 +135,6 @@ class ManyLanes(Lanes):
 
     def _read_masks(self, given: Any) -> Array:
         if isinstance(given, list) or (isinstance(given, np.ndarray) and given.dtype.hasobject):
-            every = np.ones(self._actions.mask_size, dtype=bool)
-            return np.array([every if one is None else self._actions.mask(one) for one in given])
-        return np.array(self._actions.masks(given))
-
-
-def _entry(info: Any, key: str) -> tuple[Any, Array | None]:
-    """The lanes' values under a key, or None, and which lanes have one, if the info says so.
-
-    `DictInfoToList` gives a list of dicts in place of a dict of arrays.
-    """
-    if not isinstance(info, list):
-        return info.get(key), info.get(f"_{key}")
-    values = [None if lane is None else lane.get(key) for lane in info]
-    return None if all(value is None for value in values) else values, None
+            every = np.ones(self.actions.mask_size, dtype=bool)
+            return np.array([every if one is None else self.actions.mask(one) for one in given])
+        return np.array(self.actions.masks(given))

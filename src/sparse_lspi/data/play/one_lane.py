@@ -10,11 +10,11 @@ from gymnasium.spaces import Discrete
 
 from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.masks import open_dead_ends, require_legal
-from sparse_lspi.data.play.checking import read_values, refuse, unpack, unreadable
+from sparse_lspi.data.play.checking import as_number, entry, read_values, refuse, unpack, unreadable
 from sparse_lspi.data.play.lanes import Lanes, Step
 from sparse_lspi.data.play.policies import remembers
 from sparse_lspi.data.reading import read_observation
-from sparse_lspi.data.spaces import MASK, holds_mask
+from sparse_lspi.data.spaces import MASK
 
 _FLAGS = bool, np.bool_
 _NUMBERS = float, int, np.integer, np.float32
@@ -27,7 +27,10 @@ class OneLane(Lanes):
         self, env: gymnasium.Env[Any, Any], actions: AnyActions, seed: int | None, flat: bool
     ) -> None:
         super().__init__(env, actions, seed)
-        self._flat, self._observed = flat, holds_mask(env.observation_space)
+        self._flat = flat
+
+    def numbers(self, name: str) -> float:
+        return as_number(entry(self.info, name)[0], name)
 
     def _chooser(self, policy: Any) -> Callable[[], Any]:
         if hasattr(policy, "act") and not (hasattr(policy, "act_many") and remembers(policy)):
@@ -63,6 +66,7 @@ class OneLane(Lanes):
         if terminated or truncated:
             self.returns.append(self.totals)
             self.returned_lanes.append(0)
+            self.longest = max(self.longest, self.clock + 1 - self.began)
         else:
             self._ongoing = True
         rows, masks, began = self.rows, self.masks, self.began
@@ -72,11 +76,11 @@ class OneLane(Lanes):
         if type(info) is not dict and not isinstance(info, Mapping):
             refuse(method, "info", info, "a dict", self.steps)
         mask = info.get(MASK)
-        if mask is None and self._observed and isinstance(observation, Mapping):
-            mask = observation.get(MASK)
+        if mask is None and self.reader.mask_columns is not None:
+            mask = self._row(observation, method)[self.reader.mask_columns]
         if mask is None and self._ask_masks is not None:
             mask = self._ask_masks()
-        self.masks = None if mask is None else self._actions.mask(mask)
+        self.masks = None if mask is None else self.actions.mask(mask)
         self.rows = self._row(observation, method) if self._flat else observation
         self.observation, self.info = observation, info
 

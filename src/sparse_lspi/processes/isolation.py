@@ -26,40 +26,56 @@ _IDLE_SECONDS = 60
 @dataclass(frozen=True)
 class Failure:
     reason: str
+    died: bool = False
+
+
+def failure_from(error: BaseException) -> Failure:
+    return Failure(f"{type(error).__name__}: {error}")
 
 
 class Children:
-    """One child process for each thread that calls `run`, kept from one job to the next."""
+    """One child process for each thread that calls `run`, or for each `slot` that it names.
 
-    def __init__(self) -> None:
+    A child is kept from one job to the next, until it has been `idle` for so many seconds.
+    """
+
+    def __init__(self, idle: float | None = _IDLE_SECONDS) -> None:
+        self._idle = idle
         self._children: dict[int, Any] = {}
         self._lock = threading.Lock()
         self._closed = False
         self._lifeline = multiprocessing.Pipe(duplex=False)
 
-    def run(self, time_limit: float, job: Callable[..., Any], *arguments: Any) -> Any:
+    def run(
+        self,
+        time_limit: float | None,
+        job: Callable[..., Any],
+        *arguments: Any,
+        slot: int | None = None,
+    ) -> Any:
         """What `job(*arguments)` returns, or a `Failure`."""
-        thread, began = threading.get_ident(), time.monotonic()
+        thread, began = threading.get_ident() if slot is None else slot, time.monotonic()
         with self._lock:
             if self._closed:
                 return Failure("cancelled")
             if thread not in self._children:
                 self._children[thread] = ProcessPoolExecutor(
                     1,
-                    timeout=_IDLE_SECONDS,
+                    timeout=self._idle,
                     env=_ENVIRONMENT,
                     initializer=_prepare,
                     initargs=self._lifeline[:1],
                 )
-            future = self._children[thread].submit(_guarded, time_limit, job, *arguments)
+            child = self._children[thread]
         try:
-            return future.result()
+            # A child may also have died while it had no job.
+            return child.submit(_guarded, time_limit, job, *arguments).result()
         except BrokenProcessPool:
             with self._lock:
                 self._children.pop(thread).shutdown()
-            if time.monotonic() - began >= time_limit:
+            if time_limit and time.monotonic() - began >= time_limit:
                 return Failure(f"stopped at the time limit of {time_limit:g} s")
-            return Failure("its process died: it crashed, or ran out of memory")
+            return Failure("its process died: it crashed, or ran out of memory", died=True)
 
     def close(self) -> None:
         """Ends the children, and any job that they are running."""
@@ -83,13 +99,14 @@ def _end_with(lifeline: Any) -> None:
     os._exit(1)
 
 
-def _guarded(time_limit: float, job: Callable[..., Any], *arguments: Any) -> Any:
+def _guarded(time_limit: float | None, job: Callable[..., Any], *arguments: Any) -> Any:
     with Path(os.devnull).open("w") as nowhere:
         # This watchdog needs no GIL and no parent, so it also ends compiled loops and orphans.
-        faulthandler.dump_traceback_later(time_limit, exit=True, file=nowhere)
+        if time_limit:
+            faulthandler.dump_traceback_later(time_limit, exit=True, file=nowhere)
         try:
             return job(*arguments)
         except (Exception, SystemExit) as error:
-            return Failure(f"{type(error).__name__}: {error}")
+            return failure_from(error)
         finally:
             faulthandler.cancel_dump_traceback_later()

@@ -7,6 +7,7 @@ Installed libraries are known by name alone.
 
 import ast
 import copyreg
+import dis
 import hashlib
 import importlib.util
 import inspect
@@ -25,9 +26,8 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.data.environments import source_file
-from sparse_lspi.explain.copying import operands
 
-_NOT_THE_USERS = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2]
+_NOT_THE_USERS = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]
 # Gymnasium's generators, which each episode seeds again, and Python's own bookkeeping.
 _PASSING_STATE = "_np_random", "_np_random_seed", "_abc_impl", "__firstlineno__"
 
@@ -170,6 +170,14 @@ class UserCode:
                 for name in _imports(path):
                     self._add_import(name, imports_from)
         return self.files[path]
+
+
+def operands(code: CodeType, *operations: str) -> Iterator[str]:
+    """The names that these bytecode operations take, in `code` and in any function inside it."""
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname in operations)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from operands(inner, *operations)
 
 
 def _is_users(path: Path) -> bool:

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from sparse_lspi.experiments.running.parcel import Parcel, locate
-from sparse_lspi.experiments.running.user_code import UserCode
+from sparse_lspi.processes.parcel import Parcel, locate
+from sparse_lspi.processes.user_code import UserCode
 
 MACHINE = """
 import dataclasses, enum, functools
