@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class SharedCollector:
         self.cap, self.deadline, self.copies = cap, math.inf, env.count
         self.steps = self.cuts = self.longest = 0
         self.returns, self.returned_lanes = list[float](), list[int]()
-        self._env, self._actions, self._name = env, actions, seed
+        self._env, self._actions, self._name = env, actions, uuid4().int
         self._rng, self._batches = np.random.default_rng(seed), list[Transitions]()
 
     def run(self, policy: AnyPolicy, steps: int) -> None:
