@@ -184,10 +184,13 @@ def test_minaris_lossy_images_are_refused(store):
     assert batch.following.tolist() == [1, -1, 3, -1]
 
 
-def test_minaris_masks_are_read_as_the_environment_gave_them(store):
-    spaces = Discrete(2), gymnasium.spaces.MultiDiscrete([2, 2])
-    infos = {"action_mask": np.int8([[1, 0, 1, 1]] * 2)}
-    batch = publish([0, 1], np.array([[0, 0]]), spaces, infos=infos)
+@pytest.mark.parametrize(
+    "space", [gymnasium.spaces.MultiDiscrete([2, 2]), gymnasium.spaces.MultiBinary(2)]
+)
+@pytest.mark.parametrize("form", [np.hstack, tuple])
+def test_minaris_masks_are_read_as_the_environment_gave_them(store, space, form):
+    infos = {"action_mask": form([np.int8([[1, 0]] * 2), np.int8([[1, 1]] * 2)])}
+    batch = publish([0, 1], np.array([[0, 0]]), (Discrete(2), space), infos=infos)
     assert batch.action_masks[0].tolist() == [True, True, False, False]
 
 

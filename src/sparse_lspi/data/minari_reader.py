@@ -1,6 +1,6 @@
 """Minari data sets as batches of transitions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from sparse_lspi.data.actions import actions_for
 from sparse_lspi.data.environments import describe_spec
+from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.masks import stack_flags
 from sparse_lspi.data.spaces import MASK, Coordinates
@@ -79,7 +80,8 @@ def _steps(episode: Any, coordinates: Coordinates, action_space: Any) -> Transit
         observations = coordinates.rows(episode.observations).reshape(-1, *coordinates.shape)
         masks = (episode.infos or {}).get(MASK)
         if masks is not None:
-            masks, sizes = stack_flags(masks), getattr(action_space, "nvec", np.zeros(1))
+            masks = stack_flags(_as_logged(masks))
+            sizes = FactoredActions(action_space).levels
             if masks.shape[1] == sizes.sum() == sizes.prod(dtype=float):
                 # In a batch, masks of this length would be taken for one flag an action.
                 masks = np.asarray(actions_for(action_space).masks(masks))
@@ -98,6 +100,16 @@ def _steps(episode: Any, coordinates: Coordinates, action_space: Any) -> Transit
         )
     except ValueError as error:
         raise ValueError(f"in episode {episode.id}, {error}") from error
+
+
+def _as_logged(masks: Any) -> Any:
+    """Minari gives a tuple in `infos` back as a dict, with the keys _index_0 or 0 and so on."""
+    if not isinstance(masks, Mapping):
+        return masks
+    parts = {str(key).removeprefix("_index_"): _as_logged(part) for key, part in masks.items()}
+    if parts.keys() != {*map(str, range(len(parts)))}:
+        return parts
+    return tuple(parts[str(at)] for at in range(len(parts)))
 
 
 def _holds_image(space: Any) -> bool:

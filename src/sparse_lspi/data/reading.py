@@ -12,6 +12,7 @@ A space's `Structure` is (kind, name, detail), in plain values:
 """
 
 import math
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -68,6 +69,36 @@ def is_missing(value: Any) -> bool:
         return True
 
 
+def label_positions(values: list[Any], known: Mapping[Any, int]) -> Array:
+    """The position that is `known` for each value's label, or -1.
+
+    A value may be written in another way than its label, as " Coast" or "1.0" are, if that fits no
+    other label.
+    """
+    positions = np.array([known.get(value, -1) for value in values], dtype=int)
+    if (positions < 0).any():
+        loose: dict[Any, int] = {}
+        for label, position in known.items():
+            loose[plain_label(label)] = -1 if plain_label(label) in loose else position
+        for row in np.flatnonzero(positions < 0).tolist():
+            value = values[row].strip() if isinstance(values[row], str) else values[row]
+            positions[row] = known.get(value, loose.get(plain_label(value), -1))
+    return positions
+
+
+def plain_label(value: Any) -> Any:
+    """What is left of a label without its spelling: None, a number, or text in lower case."""
+    if is_missing(value):
+        return None
+    text = unicodedata.normalize("NFKC", str(value)).strip().casefold().rstrip(".")
+    try:
+        if text[-1:].isdigit():
+            return int(text) if text.isdigit() else float(text)
+        return {"": None, "true": 1, "false": 0}.get(text, text)
+    except ValueError:
+        return text
+
+
 def same_layout(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     """Whether numbers in the `given` shape lie as in `shape`, or are those numbers made flat."""
     sides = [side for side in given if side != 1]
@@ -108,7 +139,7 @@ def _read_many(values: Any, structure: Structure) -> Array:
     kind, name, detail = structure
     if kind in ("number", "labels"):
         return _read_column(values, structure, " in row {}")
-    if isinstance(values, np.ndarray) and values.dtype.hasobject and not _fields(values):
+    if isinstance(values, np.ndarray) and values.dtype.hasobject and not field_names(values):
         values = values.tolist()
     if kind in ("dict", "tuple"):
         if isinstance(values, list):
@@ -142,7 +173,7 @@ def _require_layout(given: tuple[int, ...], shape: tuple[int, ...], name: str) -
         )
 
 
-def _fields(value: Any) -> list[Any]:
+def field_names(value: Any) -> list[Any]:
     """The keys of a mapping, a data frame, one of its rows or a record; none for anything else."""
     if hasattr(value, "keys"):
         return list(value.keys())
@@ -153,7 +184,7 @@ def _fields(value: Any) -> list[Any]:
 
 def _by_name(value: Any, name: str, names: tuple[str, ...]) -> Any:
     """A named vector's entries in the space's order, if they come with names of their own."""
-    if not any(isinstance(key, str) for key in _fields(value)):
+    if not any(isinstance(key, str) for key in field_names(value)):
         return value
     return np.stack([as_numbers(_field(value, key, name), key) for key in names], axis=-1)
 
@@ -172,7 +203,7 @@ def _field(value: Any, key: Any, name: str) -> Any:
     """The entry under this key, or else the only one that differs in case or outer spaces."""
     if (type(value) is dict or isinstance(value, Mapping)) and key in value:
         return value[key]
-    keys = _fields(value)
+    keys = field_names(value)
     alike = [k for k in keys if k == key] or [
         k for k in keys if str(k).strip().casefold() == str(key).strip().casefold()
     ]
@@ -190,15 +221,15 @@ def _read_column(values: Any, structure: Structure, where: str) -> Array:
         raise ValueError(f"{_called(name)} must hold one value a row, not {quoted(values)}")
     if kind == "labels":
         labels = column.tolist()
-        positions = [detail.get(label, -1) for label in labels]
-        for row in np.flatnonzero(np.array(positions) < 0).tolist():
-            if None not in detail or not is_missing(labels[row]):
-                raise ValueError(
-                    f"{_called(name)} is {labels[row]!r}{where.format(row)}, which is none of its "
-                    f"labels {quoted(list(detail))}"
-                )
-            positions[row] = detail[None]
-        return np.asarray(np.array(positions)[:, None] == np.arange(len(detail)), dtype=float)
+        positions = label_positions(labels, detail)
+        for row in np.flatnonzero(positions < 0)[:1].tolist():
+            raise ValueError(
+                f"{_called(name)} is {labels[row]!r}{where.format(row)}, which is none of its "
+                f"labels {quoted(list(detail))}"
+            )
+        flags = np.zeros((len(labels), len(detail)))
+        flags[np.arange(len(labels)), positions] = 1
+        return flags
     numbers = as_numbers(values, name).astype(float)
     missing = np.isnan(numbers)
     if detail is not None:

@@ -21,6 +21,7 @@ from sparse_lspi.data.reading import (
     read_observations,
     same_layout,
 )
+from sparse_lspi.data.tables.frames import plain_columns, plain_row
 from sparse_lspi.envs.labelled import Labels, Number
 from sparse_lspi.envs.spaces import ActionRows, NamedBox
 from sparse_lspi.limits import require_memory
@@ -99,11 +100,29 @@ class Reader:
 
     def flatten(self, observation: Any) -> Array:
         """One observation as a flat row of finite numbers, which may share its memory."""
-        return read_observation(observation, self.structure, self.width)
+        try:
+            return read_observation(observation, self.structure, self.width)
+        except ValueError:
+            named = hasattr(observation, "keys") or hasattr(observation, "_asdict")
+            if not (named and self._is_a_table):
+                raise
+        return self.portable(plain_row(observation, self.structure))
 
     def rows(self, observations: Any) -> Array:
         """Flat rows from a list of observations, a data frame, a dict of columns, or an array."""
-        return read_observations(observations, self.structure, self.width)
+        try:
+            return read_observations(observations, self.structure, self.width)
+        except ValueError:
+            if not (hasattr(observations, "columns") and self._is_a_table):
+                raise
+        plain = plain_columns(observations, self.structure)
+        return read_observations(plain, self.structure, self.width)
+
+    @cached_property
+    def _is_a_table(self) -> bool:
+        """Whether the space may be that of a table, whose cells can hold text such as $1,200."""
+        parts = self.space.values() if isinstance(self.space, spaces.Dict) else [None]
+        return all(isinstance(part, spaces.Box | spaces.Discrete) for part in parts)
 
     @cached_property
     def encodes(self) -> bool:

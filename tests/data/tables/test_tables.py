@@ -101,13 +101,13 @@ def test_columns_may_have_other_names_and_steps_may_be_dates(read):
         ("-1.0", "", "row 3, column 'reward': the empty cell gives no reward"),
         ("service", "", "row 3, column 'action': the empty cell gives no action"),
         ("1,2,", "1,1,", "row 4, column 'step': '1' is a duplicate step"),
-        ("0.4", "about 0.4", "row 3, column 'wear': 'about 0.4' is not a plain number"),
+        ("0.4", "about 0.4", "row 3, column 'wear': 'about 0.4' is not a number"),
         ("0.4", "inf", "row 3, column 'wear': 'inf' is not a finite number"),
         ("0.4", "0,4", "row 3 of .* has more cells than the header"),
         ("0.9,false", "0.9,true", "row 2, column 'terminated': 'true' ends an episode that has"),
         ("0.9,false", "0.9,maybe", "row 2, column 'terminated': 'maybe' is neither true nor"),
         ("reward", "profit", "no column is named 'reward'.*The table has 'episode', 'step'"),
-        ("episode", "machine", "duplicate step; if a column holds episodes, name it"),
+        ("episode", "lot", "duplicate step; if a column holds episodes, name it"),
         ("site", "Wear", "two columns named"),
     ],
 )
@@ -116,16 +116,23 @@ def test_an_error_names_the_row_and_column(read, old, new, message):
         read(CLEAN.replace(old, new))
 
 
-def test_another_encoding_is_named(read):
-    with pytest.raises(ValueError, match="is not UTF-8"):
-        read(CLEAN.replace("coast", "côte"), "cp1252")
+def test_another_code_page_can_be_named(tmp_path):
+    (path := tmp_path / "log.csv").write_bytes(CLEAN.replace("hills", "Москва").encode("cp1251"))
+    assert "Read the text as Windows-1252; encoding= names another." in read_table(path).notes
+    assert "Москва" in read_table(path, encoding="cp1251").observation_space["site"]
+    with pytest.raises(ValueError, match="is not text in utf-8"):
+        read_table(path, encoding="utf-8")
 
 
 def test_a_stray_spelling_is_not_a_new_action():
     frame = decisions()
     frame.loc[7, "action"] = "Mail"
-    with pytest.raises(ValueError, match=r"row 7, column 'action'.*spelling of 'mail'"):
-        read_table(frame)
+    data = read_table(frame)
+    assert data.action_space == Labels(["call", "mail"])
+    assert "Read 'Mail' in 'action' as 'mail'." in data.notes
+    assert "Mail" in read_table(frame, categories="action").action_space
+    with pytest.raises(ValueError, match=r"row 0, column 'grade': 'A' may be 'a'"):
+        read_table(decisions(grade=["A", *"ab" * 99, "a"]))
 
 
 def test_a_second_table_is_read_with_the_labels_of_the_first(read):

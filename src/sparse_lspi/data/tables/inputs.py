@@ -1,23 +1,22 @@
 """Which of a table's columns are worth observing, and the space of each."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
 
 from sparse_lspi.arrays import Array
+from sparse_lspi.data.reading import label_positions
 from sparse_lspi.data.spaces import Space
-from sparse_lspi.data.tables.cells import NO_VALUE, NOTHING, Column
+from sparse_lspi.data.tables.cells import Column
+from sparse_lspi.data.tables.numerals import NO_VALUE
 from sparse_lspi.data.tables.order import Order
+from sparse_lspi.data.tables.roles import is_named_like
+from sparse_lspi.data.tables.values import holds_arrays, printed_numbers
 from sparse_lspi.envs.labelled import Labels, Number
 
 _FEW_LABELS, _MOST_LABELS = 20, 1000
 _EPISODES_PER_LABEL = 10
 _ROWS_PER_STATE = 10
 _SERIAL_GAP = 5
-_MOST_NUMBERED_ACTIONS = 30, 200  # With fractions, and without.
-_NO_ACTION = NO_VALUE - NOTHING
 
 
 def reasons_to_leave_out(columns: list[Column], order: Order) -> dict[Column, str]:
@@ -35,9 +34,13 @@ def observed_values(column: Column, space: Space) -> Array:
     """The column's values, as `space` holds them."""
     if isinstance(space, Labels):
         return _labels_of(column, space)
-    numbers = column.numbers()
+    if space.shape and holds_arrays(column.values):  # Too few to have been read as arrays.
+        numbers = np.array([printed_numbers(column.values[code]) for code in column.codes])
+    else:
+        numbers = column.numbers()
     if getattr(space, "fill", None) is None:
-        column.refuse(np.isnan(numbers), "is missing, which the agent's own log never had here")
+        where = "in an array" if space.shape else "where the agent's own log never had one"
+        column.refuse(np.isnan(numbers), f"is a missing value {where}")
     if isinstance(space, spaces.Discrete):
         outside = (numbers < space.start) | (numbers >= space.start + space.n) | (numbers % 1 != 0)
         column.refuse(outside, f"is not in {space}")
@@ -45,48 +48,36 @@ def observed_values(column: Column, space: Space) -> Array:
     return numbers
 
 
-def action_space(column: Column) -> Space:
-    """Labels, or a range if the actions are numbers of which there are many."""
-    if len(column.values) <= _MOST_NUMBERED_ACTIONS[0]:
-        column = replace(column, categorical=True)
-    labels, positions = column.labels()
-    _require_actions(column, labels, positions)
-    many = len(labels) > _MOST_NUMBERED_ACTIONS[isinstance(labels[0], int)]
-    if many and column.is_numeric and not column.categorical:
-        return spaces.Box(labels[0], labels[-1], (), np.float64)
-    column.require_one_spelling(labels, positions)
-    return Labels(labels)
-
-
-def action_values(column: Column, space: Space) -> Array:
-    """The column's actions, as `Transitions` holds them."""
-    column = replace(column, categorical=isinstance(space, Labels))
-    _require_actions(column, *column.labels())
-    if isinstance(space, Labels):
-        return np.array(_labels_of(column, space).tolist())
-    return observed_values(column, space)
-
-
-def propensities(column: Column, space: Space) -> Array:
-    """Each row's probability of its action or, for an amount, its density."""
-    chances = column.numbers()
-    most = 1 if isinstance(space, Labels) else np.inf
-    column.refuse(~((chances > 0) & (chances <= most)), "is not the logged action's probability")
-    return chances
+def require_plain(column: Column) -> None:
+    """Refuse many different dicts, or arrays that could not be read as rows of numbers."""
+    if column.is_text and len(column.values) > _FEW_LABELS:
+        nested = holds_arrays(column.values[:_FEW_LABELS]) or column.example.startswith(
+            ("{'", '{"')
+        )
+        if nested and (column.typed or 2 * len(column.values) > len(column.rows)):
+            problem = (
+                "is not a plain value, nor an array like the others; split the column, or ignore it"
+            )
+            column.refuse(~column.blank, problem)
 
 
 def _is_category(column: Column) -> bool:
-    """Text is a category, and so are whole numbers that are named like an id."""
-    if column.categorical or not column.is_numeric:
+    """Text is a category, and so are codes such as 007 and whole numbers named like an id."""
+    if column.categorical or not column.is_numeric or column.has_codes:
         return True
-    return column.is_id and _whole(column.numbers())
+    return column.is_id and (_whole(column.numbers()) or len(column.values) <= _FEW_LABELS)
 
 
 def _reason(column: Column, episodes: Array) -> str | None:
     if not column.name or column.key.startswith("unnamed:"):
         return "it has no name"
+    if is_named_like(column, "terminated", "truncated", "propensity") and column.key != "terminal":
+        return "it is not known until the action is chosen"
     if column.is_date:
         return "a date never comes again"
+    if column.is_array:
+        return None
+    require_plain(column)
     labels, positions = column.labels()
     if len(labels) + (positions < 0).any() < 2:
         return "it never varies"
@@ -98,17 +89,20 @@ def _reason(column: Column, episodes: Array) -> str | None:
     if _is_category(column):
         rare = len(labels) > max(_FEW_LABELS, pairs / _EPISODES_PER_LABEL)
         return memorised if one_each or rare or len(labels) > _MOST_LABELS else None
-    if not (one_each and isinstance(labels[0], int) and len(labels) > _FEW_LABELS):
+    if not (one_each and len(labels) > _FEW_LABELS and _whole(numbers := column.numbers())):
         return None
     # Amounts in whole units may be distinct too, but are then far apart.
-    return memorised if labels[-1] - labels[0] < _SERIAL_GAP * len(labels) else None
+    span = np.nanmax(numbers) - np.nanmin(numbers)
+    return memorised if span < _SERIAL_GAP * len(labels) else None
 
 
 def _space(column: Column, alone: bool) -> Space:
     """The space of one input. Whole numbers that are all there is to observe are states."""
+    require_plain(column)
+    if column.is_array:
+        return spaces.Box(-np.inf, np.inf, column.values.shape[1:], np.float64)
     if _is_category(column):
         labels, positions = column.labels()
-        column.require_one_spelling(labels, positions)
         many = len(labels) > _FEW_LABELS and isinstance(labels[0], int) and positions.min() >= 0
         if alone and many and labels[-1] - labels[0] < _SERIAL_GAP * len(labels):
             return spaces.Discrete(labels[-1] - labels[0] + 1, start=labels[0])
@@ -116,6 +110,7 @@ def _space(column: Column, alone: bool) -> Space:
         missing = (positions < 0).any() or any(str(v).casefold() in NO_VALUE for v in labels)
         return Labels([*labels, *[None] * int(missing)])
     numbers = column.numbers()
+    column.require_amounts()
     if np.isnan(numbers).any():
         return Number(fill=float(np.nanmedian(numbers)))
     if alone and _whole(numbers):
@@ -125,17 +120,11 @@ def _space(column: Column, alone: bool) -> Space:
     return Number()
 
 
-def _require_actions(column: Column, labels: list[Any], positions: Array) -> None:
-    words = [at for at, label in enumerate(labels) if str(label).casefold() in _NO_ACTION]
-    column.refuse((positions < 0) | np.isin(positions, words), "gives no action")
-
-
 def _labels_of(column: Column, space: Labels) -> Array:
-    labels, positions = column.labels()
-    known = {str(label): label for label in space.labels} | {v: v for v in space.labels}
-    unknown = np.array([label not in known for label in [*labels, None]])
-    column.refuse(unknown[positions], f"is none of the labels {list(space.labels)[:_FEW_LABELS]}")
-    return np.array([known.get(label) for label in [*labels, None]], dtype=object)[positions]
+    labels, positions = column.labels(as_text=isinstance(space.labels[0], str))
+    known = label_positions([*labels, None], {label: i for i, label in enumerate(space.labels)})
+    column.refuse(known[positions] < 0, f"is none of the labels {list(space.labels)[:_FEW_LABELS]}")
+    return np.array(space.labels, dtype=object)[known[positions]]
 
 
 def _whole(numbers: Array) -> bool:

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from sparse_lspi.arrays import Array
 from sparse_lspi.data.logs import Dataset
-from sparse_lspi.data.spaces import Reader, Space
-from sparse_lspi.data.tables import inputs
-from sparse_lspi.data.tables.cells import Column, key_of
-from sparse_lspi.data.tables.files import read_columns
-from sparse_lspi.data.tables.order import Order, put_in_order
-from sparse_lspi.data.tables.roles import ROLES, find_roles, named, next_columns, usual_names
-from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.data.spaces import Space
+from sparse_lspi.data.tables import choices, inputs
+from sparse_lspi.data.tables.batch import as_batch
+from sparse_lspi.data.tables.cells import Column, with_decimal_mark
+from sparse_lspi.data.tables.clock import is_count
+from sparse_lspi.data.tables.files import Table, read_columns
+from sparse_lspi.data.tables.leaks import Taken
+from sparse_lspi.data.tables.order import put_in_order
+from sparse_lspi.data.tables.roles import NONE, ROLES, find_roles, named, next_columns, usual_names
 from sparse_lspi.envs.labelled import Labels
-from sparse_lspi.limits import require_memory
 
 _LABELS_SHOWN = 8
 
@@ -36,15 +36,19 @@ def read_table(
     ignore: Collection[str] = (),
     categories: Collection[str] = (),
     like: Any = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """Read a log with one decision a row. The result's `notes` say how each column was taken.
 
     A column is found by the name of its keyword, in any case, unless the keyword names another.
+    The name "" says that the table has no such column.
 
     Args:
         source: A pandas or polars data frame, or the path of a CSV or Parquet file.
         episode: What the row belongs to. With no episodes, each row is a decision by itself.
-        step: The order within an episode, as a number or a date. By default, the table's order.
+        step: The order within an episode, as a number or a date. By default a column that
+            tells the time, or else the table's order.
         action: What was done: a label, or an amount.
         reward: What it earned.
         terminated: True where no reward can follow.
@@ -55,6 +59,8 @@ def read_table(
         ignore: Columns to leave out, such as those that were not known until afterwards.
         categories: Columns whose numbers are labels rather than amounts.
         like: An agent or a data set from another table, whose inputs and labels to use.
+        decimal: The decimal mark, "." or ",", for a table whose numbers do not show it.
+        encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
 
     >>> import pandas as pd
     >>> log = pd.DataFrame({"age": [31.5, 58], "action": ["mail", "call"], "reward": [0, 1]})
@@ -62,21 +68,31 @@ def read_table(
     >>> data.action_space, list(data.observation_space)
     (Labels(['call', 'mail']), ['age'])
     """
-    names = episode, step, action, reward, terminated, truncated, propensity
-    given = dict(zip(ROLES, names, strict=True))
-    table = read_columns(source, {key for keys in usual_names(given).values() for key in keys})
-    labelled = named(table, categories, "categories")
-    table = [replace(c, categorical=True) if c in labelled else c for c in table]
-    ignored, labelled = named(table, ignore, "ignore"), named(table, categories, "categories")
+    given = dict(
+        zip(ROLES, (episode, step, action, reward, terminated, truncated, propensity), strict=True)
+    )
+    read = read_columns(
+        source, {key for keys in usual_names(given).values() for key in keys}, encoding
+    )
+    table, notes = _prepared(read, ignore, categories, decimal)
+    ignored = named(table, ignore, "ignore")
     roles = find_roles([column for column in table if column not in ignored], given)
     rewards = roles["reward"].numbers()
+    roles["reward"].refuse(np.full(len(rewards), rewards.ndim > 1), "is not one number; split it")
     roles["reward"].refuse(np.isnan(rewards), "gives no reward")
     others = [column for column in table if column not in roles.values()]
     twins = next_columns([column for column in others if column not in ignored])
-    order = put_in_order(roles, rewards, bool(twins))
+    absent = [role for role, name in given.items() if name == NONE]
+    order = put_in_order(roles, others, ignored, absent, rewards, bool(twins))
+    roles |= order.found
 
     like = getattr(like, "problem", like)
+    action_space = choices.action_space(roles["action"]) if like is None else like.action_space
+    actions = choices.action_values(roles["action"], action_space)
     reasons = dict.fromkeys(twins.values(), "it is not known until afterwards")
+    candidates = [column for column in others if column not in (*ignored, *reasons)]
+    # A count such as the day's number orders the rows, and may bear on the decision too.
+    candidates = [c for c in candidates if c not in roles.values() or is_count(c)]
     if like is not None:
         if not isinstance(like.observation_space, spaces.Dict):
             raise ValueError(f"a table's columns cannot be read as {like.observation_space}")
@@ -84,14 +100,31 @@ def read_table(
     elif observations is not None:
         chosen = named(table, observations, "observations")
     else:
-        candidates = [column for column in others if column not in (*ignored, *reasons)]
+        chosen = None
+    taken = Taken.of(roles["action"], actions, action_space)
+    if "propensity" not in (*roles, *absent):
+        unseen = [column for column in candidates if column not in (chosen or ())]
+        if column := taken.find_propensity(unseen, candidates):
+            roles["propensity"] = column
+    if chosen is None:
+        candidates = [column for column in candidates if column is not roles.get("propensity")]
+        labelled = named(table, categories, "categories")
         reasons |= inputs.reasons_to_leave_out([c for c in candidates if c not in labelled], order)
+        reasons |= taken.telltales([column for column in candidates if column not in reasons])
         chosen = [column for column in candidates if column not in reasons]
+    chances = None
+    if "propensity" in roles:
+        if roles["propensity"] in chosen and propensity is not None:
+            raise ValueError(f"{propensity!r} gives the action away, so it cannot be observed")
+        chances = taken.chances(roles["propensity"], trusted=propensity is not None)
+        if chances is None:
+            others.append(unfit := roles.pop("propensity"))
+            reasons[unfit] = "it does not fit the actions as their probability"
     following = [twins[column] for column in chosen] if twins.keys() >= {*chosen} else []
     left_out = [
         f"Left out {column.name!r}: {reasons.get(column, 'it is not among the inputs')}."
-        for column in others
-        if column not in (*chosen, *following)
+        for column in dict.fromkeys(others)
+        if column not in (*chosen, *following, *roles.values())
     ]
     if not chosen:
         raise ValueError(" ".join(["the table has no column to base a decision on.", *left_out]))
@@ -99,51 +132,31 @@ def read_table(
     seen = [column[order.rows] for column in chosen]
     for at, twin in enumerate(following):
         seen[at] = seen[at].then(twin[order.rows], order.terminated)
-    if like is None:
-        space = inputs.observation_space(seen)
-        action_space = inputs.action_space(roles["action"])
-    else:
-        space, action_space = like.observation_space, like.action_space
-    actions = inputs.action_values(roles["action"], action_space)[order.rows]
-    chances = None
-    if "propensity" in roles:
-        chances = inputs.propensities(roles["propensity"], action_space)[order.rows]
-    batch = _batch(_flat_rows(space, seen), actions, rewards[order.rows], chances, order)
-    notes = [*_describe(roles, space, action_space, following), *left_out, *order.notes]
+    space = inputs.observation_space(seen) if like is None else like.observation_space
+    batch = as_batch(space, seen, actions, rewards, chances, order)
+    notes = [*_describe(roles, space, action_space, following), *left_out, *order.notes, *notes]
     return Dataset(batch, space, action_space, notes=tuple(notes))
 
 
-def _flat_rows(space: spaces.Dict, columns: list[Column]) -> Array:
-    reader, by_key = Reader(space), {column.key: column for column in columns}
-    require_memory(
-        16 * len(columns[0].rows) * reader.width,
-        f"a table whose inputs and labels make {reader.width:,} numbers a row",
-        "leave out the columns with most labels",
+def _prepared(
+    read: Table, ignore: Collection[str], categories: Collection[str], decimal: str | None
+) -> tuple[list[Column], list[str]]:
+    """The columns with their categories, decimal mark and spelling settled, and notes on that."""
+    labelled, ignored = (
+        named(read.columns, categories, "categories"),
+        named(read.columns, ignore, "ignore"),
     )
-    parts = space.spaces.items()
-    return reader.rows({n: inputs.observed_values(by_key[key_of(n)], part) for n, part in parts})
-
-
-def _batch(
-    x: Array, actions: Array, rewards: Array, chances: Array | None, order: Order
-) -> Transitions:
-    """`x` holds the observations, and below them the next observations if the table gives them."""
-    n = len(rewards)
-    x, after = x[:n], x[n:] if len(x) > n else None
-    if order.terminated.all():  # So that the rows' order in the table makes no difference.
-        rows = np.lexsort((actions, *x.T, rewards))
-        x, places = x[rows], {"episode_ids": np.arange(n), "episode_steps": np.zeros(n, int)}
-        chances = None if chances is None else chances[rows]
-        return Transitions(
-            x, actions[rows], rewards[rows], x, order.terminated, **places, propensities=chances
-        )
-    if after is None and not (order.terminated.any() or order.steps.any()):
-        raise ValueError("every episode has one row, and none is marked as terminated")
-    places = {"episode_ids": order.episodes, "episode_steps": order.steps}
-    known = places if after is None or order.named else {}
-    return Transitions(
-        x, actions, rewards, after, order.terminated, order.truncated, **known, propensities=chances
-    )
+    used = [
+        replace(c, categorical=True) if c in labelled else c
+        for c in read.columns
+        if c not in ignored
+    ]
+    table, notes = [], [*read.notes]
+    for column in with_decimal_mark(used, decimal, read.mark):
+        column, respelled = column.respelled()
+        table.append(column)
+        notes += respelled
+    return [*table, *ignored], notes
 
 
 def _describe(
@@ -163,7 +176,9 @@ def _kind(space: Space) -> str:
         return ", ".join(labels) if len(labels) <= _LABELS_SHOWN else f"{len(labels):,} labels"
     if isinstance(space, spaces.Discrete):
         return f"{space.n:,} numbered states"
+    if space.shape:
+        return f"{space.shape[0]:,} numbers"
     assert isinstance(space, spaces.Box)
     if space.is_bounded():
-        return f"an amount from {space.low.item():g} to {space.high.item():g}"
+        return f"an amount from {space.low.item():.12g} to {space.high.item():.12g}"
     return "a number" if getattr(space, "fill", None) is None else "a number, at times missing"

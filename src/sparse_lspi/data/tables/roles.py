@@ -1,6 +1,7 @@
 """Finding a table's columns by their names."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from sparse_lspi.data.tables.cells import Column, key_of
 
@@ -14,31 +15,39 @@ ROLES = {
     "propensity": "the action's probability",
 }
 _USUAL_NAMES = {
-    "episode": ("episode", "episode_id", "trajectory", "trajectory_id"),
-    "step": ("step", "timestep", "time_step"),
-    "action": ("action", "actions"),
-    "reward": ("reward", "rewards"),
-    "terminated": ("terminated", "terminal", "terminals", "done"),
-    "truncated": ("truncated", "timeout", "timeouts"),
-    "propensity": ("propensity", "propensity_score", "pscore", "action_prob", "action_probability"),
+    "episode": "episode episode_id episode_index episode_ids eps_id trajectory "
+    "trajectory_id traj_id mdp_id",
+    "step": "step timestep time_step step_id step_index frame_index sequence_number",
+    "action": "action actions act",
+    "reward": "reward rewards rew next.reward",
+    "terminated": "terminated terminateds termination terminations terminal terminals is_terminal "
+    "next.terminated done dones is_done next.done",
+    "truncated": "truncated truncateds truncation truncations timeout timeouts timelimit.truncated "
+    "next.truncated is_last episode_end episode_ends done dones is_done next.done",
+    "propensity": "propensity propensities propensity_score pscore action_prob action_probability "
+    "logging_prob logging_probability behavior_prob behaviour_prob",
 }
+"""With those of Gymnasium, Minari, D4RL, d3rlpy, RLlib, RLDS, Tianshou, TorchRL and ReAgent."""
+NONE = ""
+"""In place of a column's name, says that the table has none for that role."""
 
 
-def usual_names(given: Mapping[str, str | None]) -> dict[str, tuple[str, ...]]:
+def usual_names(given: Mapping[str, str | None]) -> dict[str, list[str]]:
     """The keys under which each role's column is looked for."""
     return {
-        r: _USUAL_NAMES[r] if name is None else (key_of(str(name)),) for r, name in given.items()
+        role: _USUAL_NAMES[role].split() if name is None else [key_of(str(name))] * (name != NONE)
+        for role, name in given.items()
     }
 
 
 def find_roles(table: list[Column], given: Mapping[str, str | None]) -> dict[str, Column]:
     """The column of each role that has one. A name that was given outranks a usual one."""
-    asked = {r: named(table, [name], r)[0] for r, name in given.items() if name is not None}
+    asked = {r: named(table, [name], r)[0] for r, name in given.items() if name not in (None, NONE)}
     if len({*asked.values()}) < len(asked):
         raise ValueError(f"one column cannot serve twice, as in { {r: given[r] for r in asked} }")
     free, roles = {c.key: c for c in table if c not in asked.values()}, {}
-    for role, keys in _USUAL_NAMES.items():
-        if found := asked.get(role) or next((free[key] for key in keys if key in free), None):
+    for role, keys in usual_names(given).items():
+        if found := asked.get(role) or next((free.pop(key) for key in keys if key in free), None):
             roles[role] = found
         elif role in ("action", "reward"):
             raise ValueError(
@@ -48,7 +57,12 @@ def find_roles(table: list[Column], given: Mapping[str, str | None]) -> dict[str
     return roles
 
 
-def named(table: list[Column], names: Collection[str], asker: str) -> list[Column]:
+def is_named_like(column: Column, *roles: str) -> bool:
+    """Whether the column has a usual name of one of the roles."""
+    return any(column.key in _USUAL_NAMES[role].split() for role in roles)
+
+
+def named(table: list[Column], names: Collection[Any], asker: str) -> list[Column]:
     """The columns with these names, in any case."""
     by_key = {column.key: column for column in table}
     names = [names] if isinstance(names, str) else names
@@ -64,7 +78,7 @@ def next_columns(table: list[Column]) -> dict[Column, Column]:
     return {
         column: by_key[twin]
         for key, column in by_key.items()
-        for twin in (f"next_{key}", f"{key}_next")
+        for twin in (f"next_{key}", f"{key}_next", f"next.{key}", *["new_obs"] * (key == "obs"))
         if twin in by_key
     }
 

@@ -69,7 +69,8 @@ def log_for(agent: LSPI, name: str, source: str | None, columns: Settings) -> Da
     if (source := source or recipe.get("data")) is None:
         return None
     if is_table(source):
-        columns = {k: v for k, v in recipe.get("columns", {}).items() if k in ROLES} | columns
+        kept = [*ROLES, *("decimal", "encoding") * (source == recipe.get("data"))]
+        columns = {k: v for k, v in recipe.get("columns", {}).items() if k in kept} | columns
     data = read_data(source, columns, like=agent)
     agent.problem.require_spaces(data.observation_space, data.action_space)
     return data

@@ -1,0 +1,86 @@
+"""Which column names the episodes, in a table that has no column called so."""
+
+import re
+
+import numpy as np
+
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.tables.cells import SUBJECTS, Column
+from sparse_lspi.data.tables.clock import Clock
+
+_NAMES_A_SUBJECT = re.compile(rf"({SUBJECTS}|unit|case|run|game|asset)_?(id|no|nr|number|name)?|id")
+_BEYOND_CHANCE = 7
+"""Evidence counts if the logarithm of its chance as a coincidence is below minus this."""
+_NO_EPISODE = "say episode='' or --column episode="
+
+
+def find_subject(
+    table: list[Column], ignored: list[Column], clock: Clock | None, ended: Array | None
+) -> Column | None:
+    """The column whose values each live through an episode, such as a machine's number.
+
+    `ended` marks the episodes' last rows, and is None if nothing says that a row leads to another.
+    Refuses a table that suggests such a column without showing it.
+    """
+    times = None if clock is None else clock.readings[0]
+    if ended is not None and ended.all():
+        return None
+    suspects = sorted(table, key=lambda column: not _NAMES_A_SUBJECT.fullmatch(column.key))
+    for column in suspects:
+        if column.is_date or column.is_array or (clock and column is clock.column):
+            continue
+        subjects, fractions = (
+            column.codes,
+            column.values.dtype.kind == "f" and (column.values % 1).any(),
+        )
+        if fractions or column.blank.any() or not 1 < len(np.unique(subjects)) <= len(subjects) / 2:
+            continue
+        named = bool(_NAMES_A_SUBJECT.fullmatch(column.key))
+        if column in ignored and not named:
+            continue
+        panel = times is not None and _one_row_a_time(subjects, times)
+        if ended is None:
+            if panel and clock:
+                raise ValueError(
+                    f"each {column.name!r} has one row for each {clock.column.name!r}; if a "
+                    f"decision bears on its later rows, {_naming(column)}; "
+                    f"if not, {_NO_EPISODE}"
+                )
+        elif not (subjects[1:] != subjects[:-1])[~ended[:-1]].any():
+            if named:  # Rows that follow one another up to an end keep to one subject already.
+                return column if panel else None
+        elif panel or _ends_last(subjects, ended, times) or (named and _in_runs(subjects)):
+            return column
+        elif named:
+            raise ValueError(
+                f"{column.name!r} changes between rows with no end marked; if it names the "
+                f"episodes, {_naming(column)}; if the rows do follow one another, "
+                f"{_NO_EPISODE}"
+            )
+    return None
+
+
+def _naming(column: Column) -> str:
+    return f"say episode={column.name!r} or --column episode={column.name}"
+
+
+def _one_row_a_time(subjects: Array, times: Array) -> bool:
+    """Whether no subject has two rows at one time, where by chance many would."""
+    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
+    shares = np.bincount(subjects) / len(subjects)
+    expected = (counts * (counts - 1) / 2).sum() * (shares**2).sum()
+    pairs = np.sort(subjects * len(counts) + moments)
+    return bool(expected > _BEYOND_CHANCE and np.diff(pairs).all())
+
+
+def _ends_last(subjects: Array, ended: Array, times: Array | None) -> bool:
+    """Whether each end is the last row of its subject, where by chance it would not be."""
+    rows = np.lexsort((subjects,) if times is None else (times, subjects))
+    last = np.append(np.diff(subjects[rows]) != 0, True)
+    surprise = np.log(np.bincount(subjects)[subjects[ended]]).sum()
+    return bool(surprise > _BEYOND_CHANCE and last[ended[rows]].all())
+
+
+def _in_runs(subjects: Array) -> bool:
+    """Whether each subject's rows stand together."""
+    return bool(np.count_nonzero(np.diff(subjects)) + 1 == len(np.unique(subjects)))
