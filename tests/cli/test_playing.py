@@ -72,6 +72,7 @@ def test_watch_shows_text_or_writes_a_gif(run):
     run(f"watch dt-10 {TETRIS} --steps 5 --seed 0 --gif game.gif")
     with Image.open("game.gif") as gif:
         assert gif.n_frames == 6
+    assert "name it clip.gif" in run(f"watch dt-10 {TETRIS} --gif clip.mp4", 1).stderr
     assert "no rgb_array" in run("watch random --env corridor.py:Corridor --gif x.gif", 1).stderr
 
 

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from sparse_lspi.arrays import Matrix, Vector
+from sparse_lspi.compiling import compiled
 
 _FEWEST_ENTRIES, _MOST_ENTRIES = 100_000, 1_500_000
 """A chunk of rows must pay for one sweep over the output, yet stay in the last-level cache."""
@@ -60,7 +61,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), generate
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled(nogil=True)
 def _add_rows(out: Any, left: Any, right: Any, weights: Any, upper: bool) -> None:
     """Sort the entries of `left` by column, so that each row of `out` is finished while cached."""
     left_starts, left_columns, left_values = left

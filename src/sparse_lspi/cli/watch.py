@@ -40,6 +40,8 @@ def watch(
     """
     from sparse_lspi.experiments.policies.playing import frames, open_player, write_gif
 
+    if gif is not None and gif.suffix.lower() not in (".gif", ""):
+        raise ValueError(f"--gif writes a GIF, not {gif.suffix}; name it {gif.with_suffix('.gif')}")
     player = open_player(policy, env, env_kwargs, seed, features)
     mode, metadata = "ansi" if gif is None else "rgb_array", player.env.metadata
     if mode in metadata.get("render_modes", ()):

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
-import numba
 import numpy as np
+
+from sparse_lspi.compiling import compiled
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Baseline:
     act_many = act
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled(nogil=True)
 def _first_best(rows: Any, legal: Any, weights: Any) -> Any:
     """A tuple of weights has a known length, so the compiler unrolls the sum."""
     indices = np.zeros(len(rows), np.int64)

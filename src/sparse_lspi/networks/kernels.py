@@ -2,10 +2,11 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 
-_kernel: Any = numba.njit(cache=True, fastmath=True, error_model="numpy")
+from sparse_lspi.compiling import compiled
+
+_kernel: Any = compiled(fastmath=True, error_model="numpy")
 _SINGLE = np.float32
 
 

@@ -1,18 +1,15 @@
-"""Single machine instructions that numba has no name for, and a typed `njit`."""
+"""Single machine instructions that numba has no name for, and the settings of Tetris' kernels."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from sparse_lspi.compiling import compiled
 
-
-def kernel(function: Function) -> Function:
-    """Compile on first use, keep the result on disk, and run without the interpreter's lock."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+kernel = compiled(nogil=True, error_model="numpy")
+"""Runs without the interpreter's lock."""
 
 
 def _count_ones(_: Any, word: Any) -> Any:

@@ -1,10 +1,11 @@
 """An output folder has one writer at a time, and keeps old work until the new has finished."""
 
 import shutil
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from sparse_lspi.storage.archive import replacing
 
@@ -18,17 +19,13 @@ def locked(folder: Path, *, exist_ok: bool = True) -> Iterator[None]:
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=exist_ok)
     lock = folder / ".lock"
-    # SQLite is the standard library's one portable file lock. The system drops it when its holder
-    # dies, and a forked environment does not inherit it.
-    with closing(sqlite3.connect(lock, timeout=0)) as holder:
-        try:
-            holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise OSError(f"cannot lock {folder}: {error}") from error
-            raise FileExistsError(
-                f"another run is using {folder}; wait for it, or choose another --out"
-            ) from None
+    try:
+        holder = FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise FileExistsError(
+            f"another run is using {folder}; wait for it, or choose another --out"
+        ) from None
+    with holder:
         try:
             yield
         finally:

@@ -8,12 +8,13 @@ become vector code. Indices are unsigned, which spares numba a test for negative
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numpy import int32, uint64
 
+from sparse_lspi.compiling import compiled
+
 TILE = 128
-_kernel: Callable[[Any], Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+_kernel: Callable[[Any], Any] = compiled(nogil=True, error_model="numpy")
 
 
 @_kernel
