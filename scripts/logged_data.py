@@ -20,6 +20,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
+from logs.printing import show
 from logs.problems import PROBLEMS
 
 from sparse_lspi import LSPI, judge, read_table
@@ -132,13 +133,6 @@ def sizes():
             if status:
                 raise click.ClickException("the command failed")
         show(f"{rows:,}", usage.ru_utime + usage.ru_stime, round(usage.ru_maxrss * 1024 / 1e6))
-
-
-def show(*cells, rule=False):
-    texts = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print("\n" * rule + "| " + " | ".join(texts) + " |", flush=True)
-    if rule:
-        print("|---" * len(cells) + "|")
 
 
 @click.command(help=__doc__)

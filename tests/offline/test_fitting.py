@@ -42,7 +42,9 @@ def test_the_textbook_loop_is_not_held_back():
 
 
 def test_a_random_log_restricts_nothing():
-    assert fitted(trap(1)).iterate.q.support is None
+    batch = trap(1)
+    turning = batch.with_arrays(rewards=batch.actions * (batch.observations[:, 0] - 0.5))
+    assert fitted(turning).iterate.q.support is None
 
 
 @pytest.mark.parametrize(("tries", "choice"), [(1, 0), (100, 1)])

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from sparse_lspi import LSPI, Transitions, collect, estimate_value, judge, read_table
+from sparse_lspi import LSPI, Iteration, Transitions, collect, estimate_value, judge, read_table
 from sparse_lspi.data.environments import make_env
 
 WEAR = Box(0, np.inf, (1,), np.float64), Discrete(2)
@@ -94,7 +94,8 @@ def test_an_agent_is_not_flattered_by_its_own_log(tmp_path):
     rng, spaces = np.random.default_rng(0), (Discrete(200), Discrete(5))
     states, actions = rng.integers([[200], [5]], size=(2, 4000))
     noise = Transitions(states, actions, rng.normal(size=4000), None, np.ones(4000))
-    LSPI.from_spaces(*spaces, evaluator="lstd").fit(noise).save(tmp_path / "agent.npz")
+    bold = {"evaluator": "lstd", "iteration": Iteration(clip=False), "seed": 0}
+    LSPI.from_spaces(*spaces, **bold).fit(noise).save(tmp_path / "agent.npz")
     agent = LSPI.load(tmp_path / "agent.npz")
     assert estimate_value(lambda state: agent.act(state), noise, *spaces).low > 0.4
     for policy in (agent, agent.act):

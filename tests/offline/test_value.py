@@ -92,7 +92,7 @@ def test_large_values_are_printed_with_the_digits_that_tell_them_apart():
     assert str(Interval(0.123456, -1.5, 12.3456)) == "0.1235 (-1.5 to 12.35)"
 
 
-def test_many_actions_do_not_multiply_the_weights_of_the_regression():
+def test_one_of_a_hundred_actions_is_valued_closely():
     rng, n = np.random.default_rng(0), 6000
     x, actions = rng.normal(size=(n, 1)), rng.integers(100, size=n)
     rewards = x[:, 0] + actions % 2 + rng.normal(0, 0.1, n)  # Neighbouring numbers are unlike.
@@ -100,4 +100,4 @@ def test_many_actions_do_not_multiply_the_weights_of_the_regression():
     spaces = Box(-np.inf, np.inf, (1,), np.float64), Discrete(100)
     estimate = estimate_value(lambda state: 41, log, *spaces)
     assert estimate.value == pytest.approx(1 + x.mean(), abs=0.1)
-    assert estimate.q.weights.size < 100
+    assert estimate.high - estimate.low < 0.2

@@ -30,12 +30,11 @@ from sparse_lspi.iteration.loop import Iterate, PolicyIteration
 from sparse_lspi.iteration.settings import Iteration, Schedule
 from sparse_lspi.limits import as_count
 from sparse_lspi.methods.defaults import choose_basis, choose_steps
+from sparse_lspi.methods.problem import GAMMA as GAMMA
 from sparse_lspi.methods.problem import Problem
-from sparse_lspi.offline.fitter import fit_batch
+from sparse_lspi.offline.safeguards import SafeFit
 from sparse_lspi.storage.archive import PathLike
 from sparse_lspi.storage.trees import Missing, find_missing
-
-GAMMA = 0.99
 
 
 class LSPI(Agent):
@@ -151,12 +150,12 @@ class LSPI(Agent):
     def fit(self, batch: Transitions) -> Self:
         """Learn afresh from a fixed batch, whatever policy collected it."""
         self._require_own_code()
-        progress = Progress(steps=self.steps, logged=True)
+        fit = SafeFit(self.problem, batch)
         try:
-            fit_batch(self.problem, batch, progress)
+            fit.run()
         finally:  # Ctrl-C keeps the latest iterate, if there is one.
-            if progress.chosen is not None:
-                self._progress = progress
+            if learned := fit.learned():
+                self._progress = Progress(steps=self.steps, logged=True, **learned)
                 self.env_statistics = None if self._env is None else statistics_of(self._env)
         self._warn_of_flat_rewards()
         return self

@@ -91,7 +91,7 @@ def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, An
 
 
 def _estimated(verdict: Any, gamma: float) -> tuple[dict[str, Any], str]:
-    estimate, solve = verdict.policy, verdict.policy.solve
+    estimate, critic = verdict.policy, verdict.policy.critic
     record = {
         **estimate.as_dict(),
         "supported": estimate.supported,
@@ -100,9 +100,9 @@ def _estimated(verdict: Any, gamma: float) -> tuple[dict[str, Any], str]:
         "differs": verdict.differs,
         "gamma": gamma,
         "starts": estimate.starts,
-        "transitions": solve.samples,
-        "active_features": solve.active_features,
-        "converged": solve.converged,
+        "transitions": estimate.rows,
+        "active_features": critic.active_features,
+        "converged": critic.converged,
     }
     heading = f"Returns discounted by {gamma}, from {estimate.starts:,} start states:"
     return record, f"{heading}\n{verdict}"

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,9 @@ from sparse_lspi.data.play.interface import spawn_seeds, time_limit
 from sparse_lspi.data.play.normalising import frozen_statistics
 from sparse_lspi.data.play.policies import RandomPolicy
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.evidence import Lead
 from sparse_lspi.offline.interval import Interval
-from sparse_lspi.offline.reach import reach_of
-from sparse_lspi.offline.value import ValueEstimate, estimate_on, prepare
+from sparse_lspi.offline.value import Appraisal, Appraiser, ValueEstimate
 from sparse_lspi.processes.playing import collector_for
 
 _STAGES = (4, 6, 14, 26, 50)  # The episodes of an assessment. It stops once its outcome is clear.
@@ -86,10 +85,10 @@ class Play:
         for stage, episodes in enumerate(self._stages):
             returns = self._play(formula, episodes, self._seeds[stage])
             leads = np.append(leads, returns - self._reference(stage))
-            spare, error = leads.mean() + self.margin, leads.std(ddof=1) / math.sqrt(len(leads))
-            if spare < -error or (stage >= 3 and spare >= _SURE * error):
+            spare = Lead.paired(leads + self.margin)
+            if spare.mean < -spare.error or (stage >= 3 and spare.mean >= _SURE * spare.error):
                 break
-        return Assessment(bool(spare >= 0), float(leads.mean() - error))
+        return Assessment(spare.mean >= 0, spare.mean - self.margin - spare.error)
 
     def score(self, policy: LSPI, carefully: bool) -> Interval:
         """The mean return, on episodes that no assessment has played."""
@@ -112,9 +111,9 @@ class Play:
 class OffPolicy:
     """Estimates the values of formulas from a log.
 
-    A formula passes if it is behind by at most the `margin`, a share of the agent's value, and the
-    log supports its decisions as well as the agent's. No estimate is trusted for a formula
-    that strays from the agent nearly as far as one that ignores the inputs.
+    A formula passes if it is behind by at most the `margin`, a share of the agent's gain over the
+    logger, and the log supports its decisions as well as the agent's. No estimate is trusted for a
+    formula that strays from the agent nearly as far as one that ignores the inputs.
     """
 
     steps = cut_at = 0
@@ -124,15 +123,15 @@ class OffPolicy:
         own = agent.problem
         settings: dict[str, Any] = {"gamma": own.gamma, "action_grid": own.action_grid}
         spaces = own.observation_space, own.action_space
-        self._prepared = *prepare(batch, *spaces, seed=seed, **settings), batch, cache(reach_of)
-        self._estimates: dict[LSPI, ValueEstimate] = {}
+        self._appraiser = Appraiser(batch, *spaces, seed=seed, **settings)
+        self._appraisals: dict[LSPI, Appraisal] = {}
         self._teacher = self.score(agent)
         self._states = States.of(own.read(batch))
         self._probe = self._states.some(_PROBES, np.random.default_rng(seed))
         self._charge = Charge(agent.greedy_policy, self._probe)
         usual = indices_in(agent.greedy_policy, self._probe)
         self._blind = self._charge(np.arange(len(usual)), usual[::-1])
-        self.margin = tolerance * abs(self._teacher.value)
+        self.margin = tolerance * abs(self._teacher.value - self._appraiser.estimator.logger.value)
 
     def states(self, policy: LSPI, count: int, rng: np.random.Generator) -> States:
         """States of the log, since no others can be had."""
@@ -149,6 +148,6 @@ class OffPolicy:
         return Assessment(lead >= -self.margin and not unsupported, lead)
 
     def score(self, policy: LSPI, carefully: bool = True) -> ValueEstimate:
-        if policy not in self._estimates:
-            self._estimates[policy] = estimate_on(policy, *self._prepared)[0]
-        return self._estimates[policy]
+        if policy not in self._appraisals:
+            self._appraisals[policy] = self._appraiser.appraise(policy)
+        return self._appraisals[policy].estimate

@@ -25,6 +25,7 @@ from sparse_lspi.limits import as_count, as_seed
 from sparse_lspi.methods.defaults import choose_actions
 from sparse_lspi.solvers.threads import one_thread
 
+GAMMA = 0.99
 _SAMPLE_ROWS = 20_000
 _SAMPLE_NUMBERS = 2**23
 
@@ -59,13 +60,13 @@ class Problem:
         cls,
         observation_space: Space,
         action_space: Space,
-        features: Any,
-        evaluator: Evaluator | str | None,
-        gamma: float,
-        iteration: Iteration | None,
-        seed: int | None,
-        schedule: Schedule | None,
-        action_grid: int | None,
+        features: Any = None,
+        evaluator: Evaluator | str | None = None,
+        gamma: float = GAMMA,
+        iteration: Iteration | None = None,
+        seed: int | None = None,
+        schedule: Schedule | None = None,
+        action_grid: int | None = None,
     ) -> "Problem":
         """From the settings as a user gives them, with None for a default."""
         return cls(

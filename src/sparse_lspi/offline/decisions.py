@@ -1,5 +1,6 @@
 """What a policy does in some states: one action in each, or a chance of every action."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.play.policies import FunctionPolicy, Policy, act_on_rows
 from sparse_lspi.methods.problem import Problem
+from sparse_lspi.offline.log import Log
 
 _TOLERANCE = 1e-3
 
@@ -25,6 +27,25 @@ class Decisions:
     @classmethod
     def certain(cls, actions: Array) -> "Decisions":
         return cls(np.arange(len(actions)), actions, np.ones(len(actions)))
+
+    @classmethod
+    def joined(cls, parts: Iterable[tuple[Array, "Decisions"]]) -> "Decisions":
+        """From decisions in some of the states each, with those states' numbers."""
+        columns = [(states[part.states], part.actions, part.chances) for states, part in parts]
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+    def are(self, other: "Decisions") -> bool:
+        """Whether these are the same decisions."""
+        return all(
+            np.array_equal(np.ravel(own), np.ravel(theirs))
+            for own, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
+        )
+
+    def agree_with(self, log: Log) -> Array:
+        """Whether each decision is the one that the log made in its state."""
+        logged = log.batch.actions[log.origins[self.states]].reshape(len(self.states), -1)
+        same = (logged == self.actions.reshape(logged.shape)).all(axis=1)
+        return np.asarray(same & (self.states < len(log.batch)))
 
 
 def ask(policy: Policy, problem: Problem, observations: Array, masks: Array | None) -> Decisions:

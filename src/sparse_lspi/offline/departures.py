@@ -13,13 +13,10 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.data.pieces import in_pieces, on_both_sides
 from sparse_lspi.data.returns import later_errors
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.evidence import Lead
 from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.offline.choices import LEAST_TRACE, PROOF, PROOF_PER_SHARE, TRACE_POWER
 from sparse_lspi.offline.support import ComponentSupport, Support
-
-_LEAST_TRACE, _TRACE_POWER = 0.85, 3
-"""λ is γ to this power, so that the returns span a fixed share of the horizon."""
-_PROOF_PER_SHARE, _PROOF = 6.0, (1.0, 2.5)
-"""The more decisions change, the more standard errors of proof are needed, within this range."""
 
 
 def departures_pay(
@@ -42,15 +39,15 @@ def departures_pay(
     # What follows a later departure says nothing about this one, so the returns stop there.
     interrupted = ~_allows(support, mask, taken)[batch.following]
     usual_runs = batch.with_arrays(truncated=batch.truncated | interrupted)
-    trace = max(_LEAST_TRACE, gamma**_TRACE_POWER)
+    trace = max(LEAST_TRACE, gamma**TRACE_POWER)
     later = trace * later_errors(usual_runs, values, ahead, gamma, trace)
     advantages = (batch.rewards + gamma * (ahead + later) - values)[departs]
     # Less its chance, whether a row departed is independent of the state, and so of errors in V.
     did = (taken == indices).reshape(len(x), -1).all(axis=1)[departs]
     rows = x[departs], None if legal is None else legal[departs], indices[departs]
     terms = (did - in_pieces(support.chances, *rows)) * (advantages - advantages.mean())
-    proof = np.clip(_PROOF_PER_SHARE * departs.mean(), *_PROOF)
-    return bool(terms.sum() > proof * np.linalg.norm(terms))
+    proof = np.clip(PROOF_PER_SHARE * departs.mean(), *PROOF)
+    return Lead.paired(terms).is_clear(proof)
 
 
 def _allows(support: Support | ComponentSupport, mask: Array, indices: Array) -> Array:

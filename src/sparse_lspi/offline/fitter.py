@@ -5,52 +5,45 @@ from functools import partial
 
 import numpy as np
 
-from sparse_lspi.agent.progress import Progress
 from sparse_lspi.data.pieces import on_both_sides
 from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic, may_be_learned
 from sparse_lspi.features.layouts.layout import Layout, is_one_hot
-from sparse_lspi.iteration.loop import Iterate, PolicyIteration
+from sparse_lspi.iteration.loop import Iterate, PolicyIteration, Solve
 from sparse_lspi.methods.problem import Problem
-from sparse_lspi.offline.departures import departures_pay
-from sparse_lspi.offline.fingerprint import Fingerprint
+from sparse_lspi.offline.choices import ENOUGH, LEAD
 from sparse_lspi.offline.for_logs import ForLogs
-from sparse_lspi.offline.logger import support_of
 from sparse_lspi.offline.settling import ITERATIONS_PER_LOOK, run_until_settled
-from sparse_lspi.offline.support import ENOUGH, AnySupport, RangeSupport, Support
+from sparse_lspi.offline.support import AnySupport, RangeSupport, Support
 
-_LEAD = 0.25
-"""The lead that an unusual action needs, in standard errors."""
-_NEVER = 1e30
+NEVER = 1e30
+"""The margin of a support that allows only the logger's usual actions."""
 _FIRST_ITERATIONS = 10
-_SAMPLE_ROWS, _SAMPLED_RUN, _CHECKED_ROWS = 25_000, 16, 100_000
+_SAMPLE_ROWS, _SAMPLED_RUN = 25_000, 16
 
 
-def fit_batch(problem: Problem, batch: Transitions, progress: Progress) -> None:
-    """Learn afresh into an empty `progress`, which gets the latest iterate even on Ctrl-C."""
-    batch = problem.read(batch)
-    progress.batches, progress.stop_reason = [batch], "interrupted"
-    fit = _Fit(problem, batch, progress)
-    try:
-        reason = fit.run()
-    except KeyboardInterrupt:
-        fit.keep()
-        raise
-    fit.keep()
-    progress.stop_reason = reason
+class Fit:
+    """Fits the `batch`. If that is part of a `whole` log, the basis is chosen as for the whole.
 
+    With long episodes and a support, `usual` is the best policy of the logger's usual actions.
+    """
 
-class _Fit:
-    def __init__(self, problem: Problem, batch: Transitions, progress: Progress) -> None:
-        self._problem, self._batch, self._progress = problem, batch, progress
-        self._support = support_of(problem, batch) if problem.iteration.clip else None
-        self._layout = self._place_features()
-        self._loop: PolicyIteration | None = None
-        self._usual: Iterate | None = None
+    def __init__(
+        self,
+        problem: Problem,
+        batch: Transitions,
+        support: AnySupport | None,
+        whole: Transitions | None = None,
+    ) -> None:
+        self._problem, self._batch, self._support = problem, batch, support
+        self._layout = self._place_features(batch if whole is None else whole)
+        self.history: list[Solve] = []
+        self.loop: PolicyIteration | None = None
+        self.usual: Iterate | None = None
 
-    def run(self) -> str:
-        """Iterate, and say why it stopped."""
+    def run(self, departing: bool = True) -> str:
+        """Iterate, and say why it stopped. If not `departing`, stop at the `usual` policy."""
         problem, batch, limit = self._problem, self._batch, self._problem.iteration.max_iterations
         if is_one_hot(self._layout, batch) or not problem.iteration.clip:
             return self._begin(batch).run(limit)
@@ -68,60 +61,57 @@ class _Fit:
             # Begin with the logger's own values. Those of an arbitrary policy rest on
             # extrapolation, which can lead to a false fixed point that no later iteration leaves.
             self._settle(sample, min(_FIRST_ITERATIONS, limit // 2), enough=np.inf)
-            assert self._loop and self._loop.iterate
-            usual = replace(self._loop.iterate.q, support=self._support.with_margin(_NEVER))
-            self._usual = replace(self._loop.iterate, q=usual)
-        left = limit - len(self._progress.history)
+            assert self.loop and self.loop.iterate
+            self.usual = self._to_act(self.loop.iterate, self._support.with_margin(NEVER))
+            if not departing:
+                return "converged"
+        left = limit - len(self.history)
         if sample is batch:
             return self._settle(batch, left)
         reason = self._settle(sample, left - ITERATIONS_PER_LOOK)
         self._settle(batch, ITERATIONS_PER_LOOK)  # These only refine what has settled.
         return reason
 
-    def keep(self) -> None:
-        """Record the latest iterate, with what it needs to act."""
-        problem, batch, loop, support = self._problem, self._batch, self._loop, self._support
+    def result(self) -> Iterate | None:
+        """The latest iterate, with what it needs to act."""
+        loop, support = self.loop, self._support
         if loop is None or loop.iterate is None:
-            return
-        q = replace(loop.iterate.q, support=support, trained_on=Fingerprint.of(batch))
-        if problem.iteration.clip:
-            q = replace(q, bounds=value_bounds([batch], problem.gamma))
+            return None
         if support and not isinstance(support, RangeSupport):
             noise = float(np.sqrt(np.mean(loop.system().td_errors(loop.iterate.values) ** 2)))
-            q = replace(q, support=support.with_margin(_LEAD * noise / (1 - q.gap)))
-        chosen = replace(loop.iterate, q=q)
-        if self._usual is not None:
-            rows = batch[:_CHECKED_ROWS]
-            taken = problem.actions.indices(rows.actions)
-            if not departures_pay(q, self._usual.q, rows, taken, problem.gamma):
-                usual = replace(self._usual.q, bounds=q.bounds, trained_on=q.trained_on)
-                chosen = replace(self._usual, q=usual)
-        self._progress.choices = loop.choices
-        self._progress.latest, self._progress.chosen = loop.iterate, chosen
+            support = support.with_margin(LEAD * noise / (1 - loop.iterate.q.gap))
+        return self._to_act(loop.iterate, support)
+
+    def _to_act(self, iterate: Iterate, support: AnySupport | None) -> Iterate:
+        q = replace(iterate.q, support=support)
+        if self._problem.iteration.clip:
+            q = replace(q, bounds=value_bounds([self._batch], self._problem.gamma))
+        return replace(iterate, q=q)
 
     def _settle(self, rows: Transitions, limit: int, enough: float = ENOUGH) -> str:
         loop = self._begin(rows, enough)
         return run_until_settled(loop, loop.projection.segments[0].batch, limit)
 
     def _begin(self, rows: Transitions, enough: float = ENOUGH) -> PolicyIteration:
-        loop, masked = self._loop, _masked(rows, self._support, enough)
+        loop, masked = self.loop, _masked(rows, self._support, enough)
         if loop is not None and loop.projection.count == len(rows):  # The same rows as before.
             loop.projection.remask(masked)
             return loop
-        previous, history = None if loop is None else loop.iterate, self._progress.history
-        self._loop = PolicyIteration(self._problem, self._layout, [masked], history, previous)
-        return self._loop
+        previous, history = None if loop is None else loop.iterate, self.history
+        self.loop = PolicyIteration(self._problem, self._layout, [masked], history, previous)
+        return self.loop
 
-    def _place_features(self) -> Layout:
+    def _place_features(self, whole: Transitions) -> Layout:
         problem, batch, support = self._problem, self._batch, self._support
         if isinstance(problem.features, Automatic) and problem.iteration.clip:
             unusual = (
-                _unusual_rows(problem, batch, support) if isinstance(support, Support) else None
+                _unusual_rows(problem, whole, support) if isinstance(support, Support) else None
             )
             problem = replace(problem, features=ForLogs(unusual))
         # A learned basis has targets of its own, which must keep to the support too.
         learns = may_be_learned(problem.coordinates, problem.actions)
-        return problem.place_features([_masked(batch, support, ENOUGH) if learns else batch])
+        rows = _masked(batch, support, ENOUGH) if learns else batch
+        return problem.place_features([rows], len(whole) - len(batch))
 
 
 def _unusual_rows(problem: Problem, batch: Transitions, support: Support) -> int:

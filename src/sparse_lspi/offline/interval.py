@@ -1,20 +1,35 @@
 """An estimate with its sources of error, and the 95% interval that they give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
 from sparse_lspi.arrays import Array
+from sparse_lspi.evidence import Lead
 
-_ALLOWANCE = 0.4
-"""The share of the critic's correction that may be wrong."""
+_ROUNDING = 1e-6
+"""The share of a value that may be lost in its sums."""
 
 
 def short_number(number: float, digits: int = 3) -> str:
     """So many significant digits, or the whole number where that has more."""
     return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"{number:.{digits}g}"
+
+
+def distinct_numbers(numbers: Sequence[float], digits: int = 3, close: float = 0.0) -> list[str]:
+    """With as many more digits as it takes to tell apart those that are not `close`.
+
+    >>> distinct_numbers([1000.25, 1000.75, 1001.25])
+    ['1000.2', '1000.8', '1001.2']
+    """
+    apart = [(i, k) for i, a in enumerate(numbers) for k, b in enumerate(numbers) if a > b + close]
+    for more in range(digits, 18):
+        texts = [short_number(number, more) for number in numbers]
+        if all(texts[i] != texts[k] for i, k in apart):
+            break
+    return texts
 
 
 @dataclass(frozen=True)
@@ -36,8 +51,9 @@ class Interval:
         return {"value": self.value, "low": self.low, "high": self.high}
 
     def __str__(self) -> str:
-        value, low, high = (short_number(x, 4) for x in (self.value, self.low, self.high))
-        return f"{value} ({low} to {high})"
+        ends = self.value, self.low, self.high
+        texts = distinct_numbers(ends, 4, 1e-5 * abs(self.value))
+        return "{} ({} to {})".format(*texts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,53 +62,63 @@ class Reading:
 
     Attributes:
         influence: What each independent part of the log adds to the sampling error.
-        noise: The standard error if every row were as noisy as the average one.
-        correction: How much of the value rests on the regression and not on logged rewards.
+        weights: How much each row's noise counts.
+        spread: The variance of that noise in an average row. The error is taken to be at least
+            what that gives, since a few heavily weighted rows may happen to agree.
         unseen: What an ending so rare that the log missed it could take away.
-        luck: The most that picking the luckiest actions could add.
-        below: How much lower the value may be for the decisions that the log has no data on.
+        below: How much lower the value may be for reasons other than sampling.
         above: How much higher.
-        supported: The share of decisions made before the first of those.
+        supported: The share of decisions made before the first that the log has no data for.
+        instability: For a fitted policy, the standard error of its difference from its refits.
     """
 
     value: float
     influence: Array
-    noise: float
-    correction: float
-    unseen: float
-    luck: float
-    below: float
-    above: float
-    supported: float
-
-    @classmethod
-    def mean(cls, readings: Sequence["Reading"]) -> "Reading":
-        """Of readings on separate parts of a log."""
-        means = {f.name: np.mean([getattr(r, f.name) for r in readings], 0) for f in fields(cls)}
-        means["noise"] /= np.sqrt(len(readings))
-        means["unseen"] /= len(readings)
-        return cls(**means)
+    weights: Array
+    spread: float = 0.0
+    unseen: float = 0.0
+    below: float = 0.0
+    above: float = 0.0
+    supported: float = 1.0
+    instability: float = 0.0
 
     def minus(self, other: "Reading") -> "Reading":
         """The difference of two values read from one log, whose errors partly cancel."""
+        count = max(len(self.influence), len(other.influence))  # One may be of a sample.
+        own, theirs = (np.pad(r.influence, (0, count - len(r.influence))) for r in (self, other))
+        same_rows = len(self.weights) == len(other.weights)
+        rounding = _ROUNDING * max(abs(self.value), abs(other.value))
         return Reading(
             self.value - other.value,
-            self.influence - other.influence,
-            float(np.sqrt(max(self.noise**2 - other.noise**2, 0))),
-            abs(self.correction) + abs(other.correction),
+            own - theirs,
+            self.weights - other.weights if same_rows else self.weights[:0],
+            self.spread,
             self.unseen,
-            self.luck,
-            self.below + other.above,
-            self.above + other.below,
+            self.below + other.above + rounding,
+            self.above + other.below + rounding,
             self.supported,
+            float(np.hypot(self.instability, other.instability)),
         )
 
+    @property
+    def lead(self) -> Lead:
+        """The value and its standard error."""
+        error = np.sqrt(
+            max(self.influence @ self.influence, self.spread * self.weights @ self.weights)
+        )
+        return Lead(self.value, float(np.hypot(error, self.instability)))
+
     def interval(self, least: float, most: float) -> Interval:
-        """Held between the `least` and the `most` that is possible."""
-        error = max(float(np.linalg.norm(self.influence)), self.noise)
-        half = stdtrit(max(len(self.influence) - 1, 1), 0.975) * error
-        half = np.hypot(half, _ALLOWANCE * self.correction) + 1e-9 * abs(self.value)
-        value = np.clip(self.value, least, most)
-        low = value - max(half, self.unseen) - self.below
-        high = value + max(half, -self.unseen) + self.above
+        """Student's t interval, held between the `least` and the `most` that is possible.
+
+        Its degrees of freedom are Satterthwaite's, which are few if a few parts make the error.
+        """
+        squares = (self.influence / (np.abs(self.influence).max() or 1.0)) ** 2
+        freedom = 2 * squares.sum() ** 2 / (len(squares) * squares.var() + 1e-30)
+        freedom = np.clip(freedom, 1, max(len(squares) - 1, 1))
+        half = stdtrit(freedom, 0.975) * self.lead.error + 1e-9 * abs(self.value)
+        low = self.value - max(half, self.unseen) - self.below
+        high = self.value + max(half, -self.unseen) + self.above
+        value = float(np.clip(self.value, least, most))
+        low, high = min(low, value - half), max(high, value + half)
         return Interval(*np.clip([value, low, high], least, most).tolist())

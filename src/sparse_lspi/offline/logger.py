@@ -1,6 +1,7 @@
 """Learning a log's support from its states and actions."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.placing.scaling import Scaling
 from sparse_lspi.methods.problem import Problem
+from sparse_lspi.offline.choices import NEIGHBOURHOOD, OUTSIDE_RANGE, USUAL, WITHIN_REACH
 from sparse_lspi.offline.cloning import Layers, imitate, outputs
 from sparse_lspi.offline.fingerprint import row_hashes
 from sparse_lspi.offline.support import (
-    USUAL,
     AnySupport,
     ComponentSupport,
     Counted,
@@ -28,10 +29,6 @@ from sparse_lspi.solvers.threads import one_thread
 _SEEN_ONCE = 0.01
 _MOST_ROWS = 100_000
 _CLUSTERS, _CLUSTERED_ROWS, _CLUSTERING_ROUNDS = 64, 4000, 5
-_NEIGHBOURHOOD, _WITHIN_REACH = 0.75, 0.6
-"""In a log of n rows, n to the first power bear on a typical state. The kernel is narrower, and
-holds n to the second, so that the count falls quickly where the log ends."""
-_OUTSIDE_RANGE = 0.1
 _EVEN, _NEARLY = np.array([0.05, 0.95]), 0.1
 """Positions span their range if these quantiles are as a uniform logger's, or nearly."""
 
@@ -46,46 +43,67 @@ def is_numbered(coordinates: Coordinates, observations: Array) -> bool:
     return bool(np.count_nonzero(visits == 1) <= _SEEN_ONCE * len(observations))
 
 
-def support_of(problem: Problem, batch: Transitions, always: bool = False) -> AnySupport | None:
-    """Where the log has data for each action.
+def support_of(problem: Problem, batch: Transitions) -> AnySupport | None:
+    """Where the log has data for each action. None if the logger tries them all everywhere."""
+    if not (problem.actions.mask_size or problem.coordinates.action_rows):
+        taken = problem.actions.indices(batch.actions)
+        with one_thread():
+            return range_support(batch.flat_observations, taken, problem.rng(0, 1))
+    support, restricts = _support(
+        problem, batch, is_numbered(problem.coordinates, batch.observations)
+    )
+    return support if restricts else None
 
-    It is None if the logger tries them all everywhere. For listed actions, `always` asks for one
-    even then, which still tells where the log's states end.
+
+def logger_of(problem: Problem, batch: Transitions) -> AnySupport | None:
+    """A model of the logger's propensities, for actions that are not amounts.
+
+    It counts only where the state is one number, since a network learns across several.
     """
+    numbered = problem.coordinates.size == 1 and is_numbered(
+        problem.coordinates, batch.observations
+    )
+    support, varies = _support(problem, batch, numbered)
+    if isinstance(support, Support) and isinstance(own := support.evidence, Counted) and not varies:
+        support = Support(replace(own, counts=own.counts.sum(1, keepdims=True) * own.counts[-1]))
+    return support
+
+
+def _support(
+    problem: Problem, batch: Transitions, numbered: bool
+) -> tuple[AnySupport | None, bool]:
+    """The support, and whether the logger avoids any action anywhere."""
     if problem.coordinates.action_rows:  # There one action's data speak for the others.
-        return None
+        return None, False
     actions, rng = problem.actions, problem.rng(0, 1)
     taken, x = actions.indices(batch.actions), batch.flat_observations
+    levels = problem.coordinates.levels if numbered else None
+    legal = np.ones((len(batch), actions.mask_size), bool)
+    if batch.action_masks is not None:
+        legal &= batch.action_masks
     with one_thread():
-        if not actions.mask_size:
-            return range_support(x, taken, rng)
-        legal = np.ones((len(batch), actions.mask_size), bool)
-        if batch.action_masks is not None:
-            legal &= batch.action_masks
         if isinstance(actions, Actions):
-            support, restricts = _listed_support(problem.coordinates, x, taken, legal, rng)
-            return support if restricts or always else None
+            return _listed_support(levels, x, taken, legal, rng)
         flags = np.split(legal, actions.offsets[1:], axis=1)
         parts = [
-            _listed_support(problem.coordinates, x, column, own, rng)
+            _listed_support(levels, x, column, own, rng)
             for column, own in zip(taken.T.astype(int), flags, strict=True)
         ]
-    if not any(restricts for _, restricts in parts):
-        return None
-    return ComponentSupport(tuple(part for part, _ in parts), tuple(actions.levels.tolist()))
+    support = ComponentSupport(tuple(part for part, _ in parts), tuple(actions.levels.tolist()))
+    return support, any(restricts for _, restricts in parts)
 
 
 def _listed_support(
-    coordinates: Coordinates, x: Array, taken: Array, legal: Array, rng: np.random.Generator
+    levels: Array | None, x: Array, taken: Array, legal: Array, rng: np.random.Generator
 ) -> tuple[Support, bool]:
-    """The support of actions numbered `taken`, and whether the logger avoids any."""
+    """`_support` for actions numbered `taken`. States are counted if their `levels` are given."""
     legal[np.arange(len(x)), taken] = True
     exposure = (legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)).sum(axis=0)
     odds = np.bincount(taken, minlength=legal.shape[1]) / np.maximum(exposure, 1e-9)
     logits = np.log(np.maximum(odds, 1e-9))
     even = odds[exposure > 0].min() >= USUAL * odds.max()
-    if is_numbered(coordinates, x):
-        evidence, varies = _count(coordinates, x, taken, chances(logits[None], legal))
+    if levels is not None:
+        evidence, varies = _count(levels, x, taken, chances(logits[None], legal))
         return Support(evidence), varies or not even
     count, rows = len(x), rng.permutation(len(x))[:_MOST_ROWS]
     x, taken, legal = x[rows].astype(float), taken[rows], legal[rows]
@@ -107,7 +125,7 @@ def _listed_support(
 
 
 def range_support(
-    x: Array, taken: Array, rng: np.random.Generator, outside: float = _OUTSIDE_RANGE
+    x: Array, taken: Array, rng: np.random.Generator, outside: float = OUTSIDE_RANGE
 ) -> RangeSupport | None:
     """The support of `Box` actions, given as positions; None if the logger spans them everywhere.
 
@@ -135,9 +153,9 @@ def range_support(
     return RangeSupport(scaling, layers, below, above)
 
 
-def _count(coordinates: Coordinates, x: Array, taken: Array, usual: Array) -> tuple[Counted, bool]:
+def _count(levels: Array, x: Array, taken: Array, usual: Array) -> tuple[Counted, bool]:
     """The counts, and whether they differ from the `usual` chances by more than luck (Pearson)."""
-    strides = np.cumprod([1, *coordinates.levels[:-1]])
+    strides = np.cumprod([1, *levels[:-1]])
     states, state = np.unique(x.astype(np.int64) @ strides, return_inverse=True)
     counts, expected = np.zeros((2, len(states), usual.shape[1]))
     np.add.at(counts, (state, taken), 1)
@@ -165,6 +183,6 @@ def _density(u: Array, count: int) -> tuple[Array, Array, float]:
     sizes = members.sum(axis=1) * count / len(u)
     for reach in np.geomspace(0.05, 100, 80).tolist():
         typical = np.median(rows_near(u[:500], places, sizes, reach))
-        if typical >= count**_WITHIN_REACH:
+        if typical >= count**WITHIN_REACH:
             break
-    return places, sizes * count**_NEIGHBOURHOOD / typical, reach
+    return places, sizes * count**NEIGHBOURHOOD / typical, reach

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.segment import NOWHERE, Segment
 from sparse_lspi.data.play.policies import PolicyLike, act_on_rows, as_policy
@@ -34,7 +33,7 @@ def solve_policy(
     `settings` are those of `LSPI.from_spaces`; a `Box` action of up to four components counts as
     its nearest grid point. The policy is asked once in each next state, so a random one is fine.
     """
-    problem = LSPI.from_spaces(observation_space, action_space, **settings).problem
+    problem = Problem.of(observation_space, action_space, **settings)
     iteration = replace(problem.iteration, gap=0.0)
     problem = replace(problem, iteration=iteration, action_grid=grid_of(problem))
     batch, player = problem.read(batch), as_policy(policy)

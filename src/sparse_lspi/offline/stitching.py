@@ -13,11 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.features.placing.scaling import Scaling
-from sparse_lspi.offline.fingerprint import row_hashes
+from sparse_lspi.offline.choices import NEIGHBOURS
 from sparse_lspi.solvers.operators import lean
 
-_NEIGHBOURS, _SCALED_ROWS = 12, 10_000
 _MOST_STEPS, _NEGLIGIBLE = 2000, 1e-9
 _LOOKS_BEFORE_SOLVING, _KRYLOV_STEPS, _RESIDUAL = 3, 150, 1e-7
 _STEPS_PER_LOOK, _STEADY, _UNENDING = 12, 1e-3, 1e-4
@@ -25,59 +23,49 @@ _STEPS_PER_LOOK, _STEADY, _UNENDING = 12, 1e-3, 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """Each row's case, each case's first row and count, and each decision's own case or -1."""
+    """The cases' `keys` and `first` rows, and in `rows` each row's share of its case."""
 
-    of_rows: Array
+    keys: Array
     first: Array
-    counts: Array
-    of_decisions: Array
+    rows: sparse.csr_array
 
     @classmethod
-    def of(cls, logged: Array, decided: Array) -> "Cases":
-        hashes, first, of_rows, counts = np.unique(
-            row_hashes(logged), return_index=True, return_inverse=True, return_counts=True
-        )
-        asked = row_hashes(decided)
-        at = np.minimum(np.searchsorted(hashes, asked), len(hashes) - 1)
-        order = np.argsort(first)  # In the log's own order, a step leads to a case near in memory.
-        number = np.argsort(order)
-        own = np.where(hashes[at] == asked, number[at], -1)
-        return cls(number[of_rows], first[order], counts[order], own)
+    def of(cls, keys: Array) -> "Cases":
+        """From one key for each row."""
+        distinct, first, which, counts = np.unique(keys, True, True, True)
+        shares = 1 / counts[which], (which, np.arange(len(keys)))
+        return cls(distinct, first, sparse.csr_array(shares, (len(first), len(keys))))
 
-    def own(self, chosen: Array) -> sparse.csr_array:
-        """Links from the `chosen` decisions, which have cases of their own, to those cases."""
-        places = np.flatnonzero(chosen), self.of_decisions[chosen]
-        return sparse.csr_array((np.ones(len(places[0])), places), (len(chosen), len(self.first)))
+    def find(self, keys: Array) -> Array:
+        """The case with each key, or -1."""
+        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return np.where(self.keys[at] == keys, at, -1)
 
-    def nearest(self, logged: Array, decided: Array) -> sparse.csr_array:
-        """Links from every decision. The rows and the decisions are given as points."""
+    def links(self, found: Array) -> sparse.csr_array:
+        """From each decision to the case that was found for it, if any."""
+        places = np.flatnonzero(found >= 0), found[found >= 0]
+        return sparse.csr_array((np.ones(len(places[0])), places), (len(found), len(self.keys)))
+
+    def nearest(self, found: Array, logged: Array, decided: Array) -> sparse.csr_array:
+        """`links`, and from the other decisions to their neighbours among these points."""
         from scipy.spatial import KDTree
 
-        new, k = self.of_decisions < 0, min(_NEIGHBOURS, len(self.first))
-        links = self.own(~new)
-        if not new.any():
+        new, k = np.flatnonzero(found < 0), min(NEIGHBOURS, len(self.first))
+        links = self.links(found)
+        if not len(new):
             return links
-        tree = KDTree(logged[self.first], balanced_tree=False)
-        near = tree.query(decided[new], k, eps=0.5)[1]
-        places = np.repeat(np.flatnonzero(new), k), near.ravel()
+        near = KDTree(logged[self.first], balanced_tree=False).query(decided[new], k, eps=0.5)[1]
+        places = np.repeat(new, k), near.ravel()
         return links + sparse.csr_array((np.full(near.size, 1 / k), places), links.shape)
-
-    def reaches(self, links: sparse.csr_array, logged: Array, decided: Array) -> Array:
-        """Each decision's mean squared jump, where 1 is that between two rows drawn at random."""
-        scaling = Scaling.of(logged[:: 1 + len(logged) // _SCALED_ROWS])
-        there, here = scaling.apply(logged[self.first]), scaling.apply(decided)
-        squares = links @ np.vecdot(there, there) + np.vecdot(here, here - 2 * (links @ there))
-        return np.asarray(np.clip(squares / (2 * there.var(axis=0).sum() or 1.0), 0.0, 1.0))
 
 
 class Chain:
-    """`links` goes from decisions to cases, and `onward` from rows to decisions, discounted."""
+    """`links` goes from decisions to cases, `rows` on to rows, and `onward` back, discounted."""
 
-    def __init__(self, cases: Cases, links: sparse.csr_array, onward: sparse.csr_array) -> None:
-        n = len(cases.of_rows)
-        shares = 1 / cases.counts[cases.of_rows], (cases.of_rows, np.arange(n))
-        self._links, self._rows = lean(links), sparse.csr_array(shares, (len(cases.first), n))
-        self._steps = lean(self._rows @ onward)
+    def __init__(
+        self, links: sparse.csr_array, rows: sparse.csr_array, onward: sparse.csr_array
+    ) -> None:
+        self._links, self._rows, self._steps = lean(links), rows, lean(rows @ onward)
 
     def values(self, rewards: Array, extra: Array | float = 0.0) -> Array:
         """Each decision's return, from each row's reward and what each decision adds."""

@@ -18,12 +18,9 @@ import numpy as np
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.features.placing.scaling import Scaling
+from sparse_lspi.offline.choices import ENOUGH, USUAL
 from sparse_lspi.offline.cloning import Layers, outputs
 
-USUAL = 0.3
-"""An action is usual if the logger takes it at least this often, relative to its favourite."""
-ENOUGH = 1.0
-"""The rows of evidence that any other action needs."""
 _LEAST_EXPONENT = -30.0
 
 
@@ -62,6 +59,10 @@ def counted_evidence(
     codes = x.astype(np.int64) @ strides
     at = np.minimum(np.searchsorted(states, codes), len(states) - 1)
     return np.asarray(counts[np.where(states[at] == codes, at, -1)])
+
+
+def constant_evidence(x: Array, legal: Array | None, flags: Array) -> Array:
+    return np.tile(flags * 1.0, (len(x), 1))
 
 
 def allowed_actions(
@@ -153,10 +154,21 @@ class Modelled:
 
 
 @dataclass(frozen=True, eq=False)
+class Constant:
+    """Evidence for one action alone, in every state. The other `flags` are false."""
+
+    flags: Array
+
+    @property
+    def portable(self) -> Callable[[Array, Array | None], Array]:
+        return partial(constant_evidence, flags=self.flags)
+
+
+@dataclass(frozen=True, eq=False)
 class Support:
     """A mask on listed actions. One with n rows of evidence needs a lead of `margin`/√n."""
 
-    evidence: Counted | Modelled
+    evidence: Counted | Modelled | Constant
     margin: float = 0.0
 
     @cached_property
@@ -184,6 +196,10 @@ class ComponentSupport:
     def portable(self) -> Callable[..., Array]:
         """`allowed_components`, as a function of (x, legal, scores=None)."""
         return partial(allowed_components, parts=tuple((f, p.portable) for f, p in self._parts))
+
+    @property
+    def margin(self) -> float:
+        return self.parts[0].margin
 
     def with_margin(self, margin: float) -> "ComponentSupport":
         return replace(self, parts=tuple(part.with_margin(margin) for part in self.parts))

@@ -1,35 +1,36 @@
 """Off-policy evaluation: a given policy's value, from data that another policy collected."""
 
-import copy
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-import numpy as np
-
-from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Array
-from sparse_lspi.data.play.policies import Policy, PolicyLike, as_policy
+from sparse_lspi.data.play.policies import PolicyLike, as_policy
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.base import Evaluator
-from sparse_lspi.evaluators.catalogue import as_evaluator
-from sparse_lspi.iteration.loop import Solve
-from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.iteration.loop import Iterate
 from sparse_lspi.methods.problem import Problem
+from sparse_lspi.offline.choices import STITCHED_ROWS, WEIGHTED_ROWS, WELL_SUPPORTED
 from sparse_lspi.offline.critic import Critic
-from sparse_lspi.offline.decisions import ask
-from sparse_lspi.offline.estimator import read_value
+from sparse_lspi.offline.crossfit import cross_fitted
+from sparse_lspi.offline.decisions import Decisions, ask
+from sparse_lspi.offline.estimator import Estimator
 from sparse_lspi.offline.interval import Interval, Reading
 from sparse_lspi.offline.log import Log
-from sparse_lspi.offline.reach import reach_of, unsupported
-from sparse_lspi.offline.support import AnySupport
+from sparse_lspi.offline.logger import is_numbered
 from sparse_lspi.solvers.threads import one_thread
-from sparse_lspi.storage.trees import Missing
 
-WELL_SUPPORTED = 0.9
-_TWIN_ROWS = 24_000
+
+class Trained(Protocol):
+    """An agent, which may have been fitted on the log."""
+
+    problem: Problem
+
+    @property
+    def iterate(self) -> Iterate: ...
+
+    def act(self, observation: Any, mask: Any = None) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -42,25 +43,18 @@ class ValueEstimate(Interval):
         high: The upper end.
         supported: The share of the policy's decisions that the log has data for.
         starts: How many start states the mean is over.
+        rows: How many of the log's rows were used.
+        critic: The regression behind `q_values`.
     """
 
     supported: float
     starts: int
-    _critic: Critic = field(repr=False, compare=False)
-
-    @property
-    def q(self) -> QFunction:
-        """The regression behind `q_values`."""
-        return self._critic.q
-
-    @property
-    def solve(self) -> Solve:
-        """The evaluator's record of that regression."""
-        return self._critic.solve
+    rows: int
+    critic: Critic = field(repr=False, compare=False)
 
     def q_values(self, observation: Any) -> Array:
         """The estimated return of each action, with the policy followed afterwards."""
-        return self._critic.q_values(observation)
+        return self.critic.q_values(observation)
 
 
 def estimate_value(
@@ -75,8 +69,8 @@ def estimate_value(
 ) -> ValueEstimate:
     """Estimate what a policy would earn, from a log of another's decisions.
 
-    An agent that was fitted on this log has learned the log's luck too. How much that flatters it
-    is measured by fitting it again on each half of the log, and is taken off.
+    An agent that was fitted on this log has learned the log's luck too. So it is fitted again
+    without each part of the log, and scored only on that part.
 
     Args:
         policy: An agent, or a function of the observation that returns an action or each action's
@@ -84,7 +78,7 @@ def estimate_value(
         batch: The log.
         observation_space: The space of its observations.
         action_space: The space of its actions.
-        evaluator: Fits the regression that bridges the gaps between logged states.
+        evaluator: Fits the critic, in place of ridge regression.
         starts: The rows whose observations are start states, by number or as booleans. By default,
             those that begin an episode.
         settings: `gamma`, `features` and the other settings of `LSPI.from_spaces`.
@@ -95,8 +89,8 @@ def estimate_value(
     2.5 (2.5 to 2.5)
     """
     spaces = observation_space, action_space
-    problem, log = prepare(batch, *spaces, evaluator=evaluator, starts=starts, **settings)
-    estimate, _ = estimate_on(policy, problem, log, batch)
+    appraiser = Appraiser(batch, *spaces, evaluator=evaluator, starts=starts, **settings)
+    estimate = appraiser.appraise(policy).estimate
     if estimate.supported < WELL_SUPPORTED:
         warnings.warn(
             f"for {1 - estimate.supported:.0%} of the policy's decisions the log has no data, so "
@@ -107,83 +101,48 @@ def estimate_value(
     return estimate
 
 
-def prepare(
-    batch: Transitions, *spaces: Any, starts: Any = None, **settings: Any
-) -> tuple[Problem, Log]:
-    """The settings and the log, from `estimate_value`'s arguments."""
-    settings["seed"] = settings.get("seed") or 0
-    problem = LSPI.from_spaces(*spaces, **settings).problem
-    return problem, Log.of(problem, problem.read(batch), starts)
+@dataclass(frozen=True, eq=False)
+class Appraisal:
+    """A policy's `estimate`, the `reading` behind it, and its `decisions` in the log's states."""
+
+    estimate: ValueEstimate
+    reading: Reading
+    decisions: Decisions
 
 
-def estimate_on(
-    policy: PolicyLike,
-    problem: Problem,
-    log: Log,
-    whole: Transitions,
-    reach: Callable[[Problem, Transitions], AnySupport | None] = reach_of,
-) -> tuple[ValueEstimate, Reading]:
-    """The estimate on `log`, which may be a sample of the `whole` batch, and its errors."""
-    agent = agent_behind(policy)
-    q = None if agent is None else agent.iterate.q
-    trained = bool(q and q.trained_on and q.trained_on.recognises(whole))
-    with one_thread():
-        # An agent that keeps to this log's support needs no second check.
-        support = None if q and trained and q.support else reach(problem, log.batch)
-        reading, critic = _read(agent or as_policy(policy), problem, log, support)
-        if agent and trained and log.part_count > 1:
-            reading = _less_optimism(reading, agent, problem, log, len(whole))
-    interval = reading.interval(log.least, log.most)
-    ends = interval.value, interval.low, interval.high
-    return ValueEstimate(*ends, reading.supported, len(log.starts), critic), reading
+class Appraiser:
+    """Estimates the values of policies on one log, given as to `estimate_value`."""
+
+    def __init__(
+        self, batch: Transitions, *spaces: Space, starts: Any = None, **settings: Any
+    ) -> None:
+        settings["seed"] = settings.get("seed") or 0
+        self.problem = problem = Problem.of(spaces[0], spaces[1], **settings)
+        self._whole = whole = Log.of(problem.read(batch), problem.gamma, starts)
+        cheap = whole.is_single or is_numbered(problem.coordinates, whole.batch.observations)
+        self.log = whole.sample(WEIGHTED_ROWS if cheap else STITCHED_ROWS)
+        evaluator = None if settings.get("evaluator") is None else problem.evaluator
+        self.estimator = Estimator(problem, self.log, evaluator)
+
+    def appraise(self, policy: PolicyLike) -> Appraisal:
+        log, agent = self.log, agent_behind(policy)
+        q = None if agent is None else agent.iterate.q
+        fitted = bool(q and q.trained_on and q.trained_on.recognises(self._whole.batch))
+        if q and fitted:
+            self.estimator.known_support = q.support
+        with one_thread():
+            decisions = ask(agent or as_policy(policy), self.problem, log.states, log.masks)
+            reading, critic = self.estimator.read(decisions)
+            if agent and q and fitted and log.part_count > 1:
+                reading = cross_fitted(agent.problem, q, reading, self.estimator, self._whole)
+        ends = reading.interval(log.least, log.most)
+        about = reading.supported, len(log.starts), len(log.batch), critic
+        return Appraisal(ValueEstimate(ends.value, ends.low, ends.high, *about), reading, decisions)
 
 
-def agent_behind(policy: PolicyLike) -> LSPI | None:
+def agent_behind(policy: PolicyLike) -> Trained | None:
     """The agent, if the policy is one or its `act`."""
-    owner = policy.__self__ if getattr(policy, "__func__", None) is LSPI.act else policy  # type: ignore[union-attr]
-    return owner if isinstance(owner, LSPI) else None
-
-
-def _fitted_again(agent: LSPI, batch: Transitions) -> LSPI:
-    twin = copy.copy(agent)
-    if isinstance(agent.problem.evaluator, Missing):
-        twin.problem = replace(agent.problem, evaluator=as_evaluator(None))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The first fit has given them.
-        return twin.fit(batch)
-
-
-def _less_optimism(own: Reading, agent: LSPI, problem: Problem, log: Log, rows: int) -> Reading:
-    """Take off how much better a twin of the agent looks on its own half than on the other.
-
-    The agent itself may be flattered less than its twins, so the interval still reaches as high.
-    It reaches lower too if the other half has little to say about a twin.
-    """
-    sample = log.sample(_TWIN_ROWS)
-    share = np.sqrt(len(sample.batch) / rows)  # Optimism falls at least as fast as this.
-    halves = [sample.only(np.arange(sample.part_count) % 2 == side) for side in (0, 1)]
-    twins = [_fitted_again(agent, half.batch) for half in halves]
-    seen, unseen = (
-        Reading.mean(
-            [_read(twin, problem, half, None)[0] for twin, half in zip(twins, order, strict=True)]
-        )
-        for order in (halves, halves[::-1])
-    )
-    # A twin also does worse where its half left gaps, which is not luck.
-    optimism = float(np.clip(share * (seen.value - unseen.value), 0.0, own.luck))
-    errors = np.pad(unseen.influence - seen.influence, (0, log.part_count - sample.part_count))
-    return replace(
-        own,
-        value=own.value - optimism,
-        influence=own.influence + share * errors,
-        noise=max(own.noise, share * unseen.noise),
-        below=own.below + optimism * (1 - unseen.supported) / 2,
-        above=own.above + optimism,
-    )
-
-
-def _read(
-    policy: Policy, problem: Problem, log: Log, support: AnySupport | None
-) -> tuple[Reading, Critic]:
-    decisions = ask(policy, problem, log.states, log.masks)
-    return read_value(problem, log, decisions, unsupported(problem, log, decisions, support))
+    owner: Any = policy
+    if getattr(policy, "__name__", None) == "act":
+        owner = getattr(policy, "__self__", None)
+    return owner if isinstance(getattr(owner, "problem", None), Problem) else None

@@ -78,6 +78,7 @@ register("component-support", support.ComponentSupport, "parts levels")
 register("range-support", support.RangeSupport, "scaling layers below above")
 register("counted-evidence", support.Counted, "strides states counts")
 register("modelled-evidence", support.Modelled, "scaling layers places sizes reach")
+register("constant-evidence", support.Constant, "flags")
 register("fingerprint", Fingerprint, "total smallest")
 
 # Bases, each followed by the feature map that it fits.

@@ -1,0 +1,100 @@
+"""What `fit` does: it iterates within the log's support, and keeps no more than the data bear."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.iteration.policy import GreedyPolicy, QFunction
+from sparse_lspi.methods.problem import Problem
+from sparse_lspi.offline.choices import OVER_CONSTANT, OVER_LOGGER, SHORT, WEIGHTED_ROWS
+from sparse_lspi.offline.constants import best_constant
+from sparse_lspi.offline.crossfit import cross_fitted
+from sparse_lspi.offline.decisions import ask
+from sparse_lspi.offline.departures import departures_pay
+from sparse_lspi.offline.estimator import Estimator
+from sparse_lspi.offline.fingerprint import Fingerprint
+from sparse_lspi.offline.fitter import Fit
+from sparse_lspi.offline.log import Log
+from sparse_lspi.offline.logger import support_of
+from sparse_lspi.offline.support import Constant, Support
+from sparse_lspi.solvers.threads import one_thread
+
+_CHECKED_ROWS, _LEAST_EPISODES = 100_000, 100
+
+
+class SafeFit:
+    """One call of `fit`. What it has `learned` can be had even if `run` was interrupted."""
+
+    def __init__(self, problem: Problem, batch: Transitions) -> None:
+        self._problem, self._batch = problem, problem.read(batch)
+        support = support_of(problem, self._batch) if problem.iteration.clip else None
+        self._fit, self._reason = Fit(problem, self._batch, support), "interrupted"
+        self._chosen: Any = None
+
+    def run(self) -> None:
+        problem, batch, fit = self._problem, self._batch, self._fit
+        reason = fit.run()
+        chosen = fit.result()
+        assert chosen is not None
+        if fit.usual is not None:
+            rows = batch[:_CHECKED_ROWS]
+            taken = problem.actions.indices(rows.actions)
+            if not departures_pay(chosen.q, fit.usual.q, rows, taken, problem.gamma):
+                chosen = fit.usual
+        self._chosen = chosen
+        with one_thread():
+            if problem.iteration.clip and (support := _constant(problem, batch, chosen.q)):
+                self._chosen = replace(chosen, q=replace(chosen.q, support=support))
+        self._reason = reason
+
+    def learned(self) -> dict[str, Any]:
+        """The fields of the agent's progress; none if there is no policy yet."""
+        fit = self._fit
+        if fit.loop is None or (chosen := self._chosen or fit.usual or fit.result()) is None:
+            return {}
+        return {
+            "chosen": replace(chosen, q=replace(chosen.q, trained_on=Fingerprint.of(self._batch))),
+            "latest": fit.loop.iterate,
+            "choices": fit.loop.choices,
+            "history": fit.history,
+            "batches": [self._batch],
+            "stop_reason": self._reason,
+        }
+
+
+def _constant(problem: Problem, batch: Transitions, q: QFunction) -> Support | None:
+    """A support of the best constant action alone, if `q` is not shown to beat that."""
+    actions = problem.actions
+    listed = isinstance(actions, Actions) and not isinstance(actions.space, Box)
+    brief = not problem.gamma or (batch.terminated.any() and batch.episode_steps.max() < SHORT)
+    if not (listed and brief) or problem.coordinates.action_rows or len(batch) < _LEAST_EPISODES:
+        return None
+    whole = Log.of(batch, problem.gamma, batch.starts if len(batch.starts) else [0])
+    if not whole.is_short:
+        return None
+    log, plain = whole.sample(WEIGHTED_ROWS), replace(problem, features=Automatic())
+    estimator = Estimator(plain, log, known_support=q.support, boosted=False)
+    if not estimator.critics.inputs.by_action or (best := best_constant(estimator)) is None:
+        return None
+    action, constant = best
+    # Where the logger avoids some actions, it may have reasons that too few rows cannot show.
+    if constant.below or (
+        q.support and not constant.minus(estimator.logger).lead.is_clear(OVER_LOGGER)
+    ):
+        return None
+    policy = GreedyPolicy(q, problem.coordinates, actions)
+    own = estimator.read(ask(policy, problem, log.states, log.masks))[0]
+    # Fitting p weights to noise gains about √p standard errors, so a greater lead needs no refits.
+    lead = own.minus(constant).lead
+    if lead.is_clear(OVER_CONSTANT + 2 * np.sqrt(np.count_nonzero(q.weights))):
+        return None
+    if lead.is_clear(OVER_CONSTANT):
+        refits = replace(cross_fitted(problem, q, own, estimator, whole), instability=0.0)
+        if refits.minus(constant).lead.is_clear(OVER_CONSTANT):
+            return None
+    return Support(Constant(np.arange(actions.mask_size) == actions.indices(np.array([action]))[0]))
