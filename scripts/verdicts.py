@@ -29,14 +29,7 @@ HEADING = "Logs", "False gains", "Value covered", "Gain covered", "Gains found",
 def measure(name, seed, compared):
     world = World(family := FAMILIES[name], seed)
     table, began = world.log(), time.process_time()
-    data = read_table(
-        table,
-        observations=[
-            c
-            for c in table
-            if c[0] == "x" or (c == "step" and family.steps > 1 and family.gamma == 1)
-        ],
-    )
+    data = read_table(table)
     spaces = data.observation_space, data.action_space
     agent = LSPI.from_spaces(*spaces, gamma=family.gamma, seed=seed).fit(data.transitions)
     verdict = judge(agent, data.transitions, *spaces)

@@ -36,7 +36,8 @@ class Log:
         if gamma == 1 and not batch.terminated.any():
             raise ValueError(
                 "no episode of this log terminates, so at gamma = 1 a value has no end; lower "
-                "gamma, or mark each episode's last row as terminated"
+                "gamma, or mark each episode's last row as terminated (for a table, name that "
+                "column with terminated=)"
             )
         rows = _episode_starts(batch) if starts is None else _rows(starts, len(batch))
         parts = batch.episodes

@@ -20,8 +20,6 @@ from sparse_lspi.data.tables.subjects import find_subject
 
 _ENDS = "terminated", "truncated"
 _NAME_THE_EPISODE = "; if a column holds episodes, name it with episode= or --column episode=NAME"
-_ENOUGH_ALIKE = 10
-"""So many episodes that end at the same length suggest a time limit."""
 _LOST_ROW = 1.5
 """In a regular log, an interval of this many times the usual one."""
 
@@ -114,14 +112,7 @@ def put_in_order(
         counts = counts + np.append(0, np.cumsum(gaps))
         notes.append(f"Steps are missing in {gaps.sum():,} places; no row leads across such a gap.")
     firsts = np.maximum.accumulate(np.where(np.append(True, ~going_on[:-1]), counts, 0))
-    steps = counts - firsts
-    last = terminated[steps == steps.max()]
-    if "terminated" in roles and steps.any() and len(last) >= _ENOUGH_ALIKE and last.all():
-        notes.append(
-            f"Every episode that reaches {steps.max() + 1:,} rows ends there. If only the record "
-            f"stops, mark those rows as truncated; if the time left matters, observe the step too."
-        )
-    return Order(rows, episodes, steps, terminated, truncated, found, notes)
+    return Order(rows, episodes, counts - firsts, terminated, truncated, found, notes)
 
 
 def _episodes_and_times(

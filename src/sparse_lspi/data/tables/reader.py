@@ -14,6 +14,7 @@ from sparse_lspi.data.tables.batch import as_batch
 from sparse_lspi.data.tables.cells import Column, with_decimal_mark
 from sparse_lspi.data.tables.clock import is_count
 from sparse_lspi.data.tables.files import Table, read_columns
+from sparse_lspi.data.tables.horizons import settle_horizon
 from sparse_lspi.data.tables.leaks import Taken
 from sparse_lspi.data.tables.order import put_in_order
 from sparse_lspi.data.tables.roles import NONE, ROLES, find_roles, named, next_columns, usual_names
@@ -85,6 +86,7 @@ def read_table(
     absent = [role for role, name in given.items() if name == NONE]
     order = put_in_order(roles, others, ignored, absent, rewards, bool(twins))
     roles |= order.found
+    order, clock = settle_horizon(order, roles, rewards, trusted=terminated is not None)
 
     like = getattr(like, "problem", like)
     action_space = choices.action_space(roles["action"]) if like is None else like.action_space
@@ -112,6 +114,7 @@ def read_table(
         reasons |= inputs.reasons_to_leave_out([c for c in candidates if c not in labelled], order)
         reasons |= taken.telltales([column for column in candidates if column not in reasons])
         chosen = [column for column in candidates if column not in reasons]
+        chosen += [clock] if clock and clock not in (*chosen, *ignored) else []
     chances = None
     if "propensity" in roles:
         if roles["propensity"] in chosen and propensity is not None:
