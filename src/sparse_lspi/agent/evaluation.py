@@ -79,6 +79,12 @@ class Evaluation:
         return float(self.returns.mean())
 
     @property
+    def outcomes(self) -> dict[str, Any]:
+        """All that is known of the episodes beside their returns, by name."""
+        names = "success_rate", "terminated_rate", "mean_length", "info"
+        return {name: getattr(self, name) for name in names}
+
+    @property
     def standard_error(self) -> float:
         """Of the mean; 0 for one episode, whose spread cannot be known."""
         n = len(self.returns)

@@ -48,13 +48,14 @@ def _list_option(name: str, metavar: str, help: str) -> options.Option:
 )
 @click.option("--episodes", type=options.COUNT, help="Test episodes a run.  [default: 100]")
 @options.max_steps
+@options.info
 @_list_option("--features", "NAME", "The bases to try, such as rbf, or file.py:Name.")
 @options.gamma
 @options.env_kwargs
 @options.overrides
 @click.option("--time-limit", type=float, help="Seconds until a run fails.  [default: 600]")
 @click.option("--workers", type=options.COUNT, help="Runs at once.  [default: one a core]")
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@options.scheduler
 @click.option(
     "--overwrite", is_flag=True, help="Replace the study in --out, once this one is done."
 )
@@ -93,6 +94,9 @@ def compare(
     for contest in comparison.contests:
         click.echo(f"\n{contest.title}: {contest.measure}")
         print_table(COLUMNS, [standing.row() for standing in contest.standings])
+        if outcomes := contest.outcomes():
+            click.echo()
+            print_table(outcomes[0], outcomes[1:])
         click.echo(contest.verdict)
     failures = [f"{run.evaluator}: {run.failure}" for run in comparison.results if run.failure]
     for failure in dict.fromkeys(failures):

@@ -1,6 +1,7 @@
 """sparse-lspi evaluate"""
 
 import json
+from contextlib import closing
 from typing import Any
 
 import click
@@ -17,6 +18,9 @@ _EPISODES = 100
 @click.option("--episodes", type=options.COUNT, help=f"[default: {_EPISODES}]")
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
 @options.max_steps
+@options.info
+@options.workers
+@options.scheduler
 @options.own_features
 @click.option("--data", metavar="FILE|ID", help="Estimate the value from a log; play nothing.")
 @options.columns
@@ -34,7 +38,7 @@ def evaluate(
     evaluator: str | None,
     gamma: float | None,
     as_json: bool,
-    **play: int | None,
+    **play: Any,
 ) -> None:
     """Score a policy by playing it, or from logged data.
 
@@ -62,14 +66,16 @@ def evaluate(
     click.echo(json.dumps(record) if as_json else text)
 
 
-def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, Any], str]:
+def _played(player: Any, seed: int, given: dict[str, Any]) -> tuple[dict[str, Any], str]:
     from sparse_lspi.agent.evaluation import evaluate
     from sparse_lspi.experiments.running.pace import Pace
-    from sparse_lspi.experiments.training.testing import mean_and_error
+    from sparse_lspi.experiments.training.testing import mean_and_error, outcomes_in_words
 
     episodes, cap = given.get("episodes", _EPISODES), given.get("max_steps")
     pace = Pace(0, episodes, "episodes", "fewer --episodes or --max-steps")
-    result = evaluate(player.policy, player.env, episodes, seed, cap, progress=pace.note)
+    with closing(player.shared(given.get("workers"), given.get("scheduler"))) as env:
+        info = given.get("info", ())
+        result = evaluate(player.policy, env, episodes, seed, cap, info=info, progress=pace.note)
     record = {
         "mean": result.mean,
         "standard_error": result.standard_error,
@@ -77,6 +83,7 @@ def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, An
         "steps": result.steps,
         "capped": result.capped,
         "max_steps": result.max_steps,
+        **result.outcomes,
         "env": player.source,
         "seed": seed,
         "returns": result.returns.tolist(),
@@ -87,7 +94,7 @@ def _played(player: Any, seed: int, given: dict[str, int]) -> tuple[dict[str, An
     )
     if result.capped:
         text += f" {result.capped:,} were cut at {result.max_steps:,} steps; see --max-steps."
-    return record, text
+    return record, f"{text}\n{outcomes_in_words(result)}"
 
 
 def _estimated(verdict: Any, gamma: float) -> tuple[dict[str, Any], str]:

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 from collections.abc import Callable, Mapping
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -38,8 +39,31 @@ def _pair_option(*names: str, help: str) -> Option:
     return click.option(*names, metavar="NAME=VALUE", multiple=True, callback=_pairs, help=help)
 
 
-env_kwargs = _pair_option(
-    "-e", "--env-kwarg", "env_kwargs", help="An argument for the environment's constructor."
+def env_kwargs(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that build an environment, as the one argument `env_kwargs`."""
+
+    @_pair_option(
+        "-e", "--env-kwarg", "env_kwargs", help="An argument for the environment's constructor."
+    )
+    @click.option(
+        "--wrapper",
+        "wrappers",
+        metavar="MODULE:NAME(ARGS)",
+        multiple=True,
+        help="A wrapper, such as 'ClipReward(-1, 1)' or file.py:Name. The first is innermost.",
+    )
+    @wraps(command)
+    def joined(env_kwargs: dict[str, Any], wrappers: tuple[str, ...], **others: Any) -> None:
+        from sparse_lspi.data.wrappers import WRAPPERS, named
+
+        more = {WRAPPERS: [named(text) for text in wrappers]} if wrappers else {}
+        command(env_kwargs=env_kwargs | more, **others)
+
+    return joined
+
+
+test_env_kwargs = _pair_option(
+    "--test-env-kwarg", "test_env_kwargs", help="An argument for the final test's environment."
 )
 overrides = _pair_option(
     "--set", "overrides", help="Any key of a recipe, as in --set iteration.damping=0.5."
@@ -67,6 +91,17 @@ other_env = click.option(
 max_steps = click.option(
     "--max-steps", type=COUNT, help="Cut test episodes here.  [default: the environment's limit]"
 )
+workers = click.option(
+    "--workers", type=COUNT, help="Play so many copies of the environment, each in a process."
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+info = click.option(
+    "--info",
+    metavar="NAME",
+    multiple=True,
+    callback=lambda ctx, option, texts: [n for text in texts for n in text.split(",")] or None,
+    help="A number in the steps' info to report. Repeat it, or use commas.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
@@ -74,10 +109,13 @@ def settings_from(
     recipe: str | None, *layers: Mapping[str, Any], **tables: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The recipe's settings, with the entries of `tables` and then each layer of options on top."""
+    from sparse_lspi.data.wrappers import WRAPPERS
     from sparse_lspi.experiments.recipes.settings import assign, read_settings
 
     settings = {} if recipe is None else read_settings(recipe)
+    layers = {"wrappers": tables.get("env_kwargs", {}).get(WRAPPERS)}, *layers
     entries = {f"{key}.{name}": tables[key][name] for key in tables for name in tables[key]}
+    entries.pop(f"env_kwargs.{WRAPPERS}", None)
     for layer in (entries, *layers):
         for key, value in layer.items():
             if value is not None:

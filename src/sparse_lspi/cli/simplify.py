@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ import click
 from sparse_lspi.cli import options
 from sparse_lspi.cli.terminal import echo_formula, echo_wrapped, print_table, progress_line
 
+_QUIET_SECONDS = 20
+"""After this long, the progress also goes to a file or a pipe."""
+
 
 @click.command()
 @click.argument("agent")
@@ -17,11 +21,15 @@ from sparse_lspi.cli.terminal import echo_formula, echo_wrapped, print_table, pr
 @click.option("--overwrite", is_flag=True, help="Replace a formula that is in --out already.")
 @click.option("--terms", type=options.COUNT, help="[default: the fewest that are good enough]")
 @click.option("--tolerance", type=float, help="The share that may be lost.  [default: 0.03]")
-@click.option("--steps", type=options.COUNT, help="End the search here.  [default: 400000]")
+@click.option(
+    "--steps", type=options.COUNT, help="End the search here.  [default: 400000, or fewer if slow]"
+)
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
 @options.other_env
 @options.env_kwargs
 @options.max_steps
+@options.workers
+@options.scheduler
 @click.option("--data", metavar="FILE|ID", help="Judge on a log.  [default: the run's, if any]")
 @options.columns
 @options.own_features
@@ -35,6 +43,8 @@ def simplify(
     data: str | None,
     columns: dict[str, Any],
     features: str | None,
+    workers: int | None,
+    scheduler: str | None,
     as_json: bool,
     **search: Any,
 ) -> None:
@@ -47,20 +57,20 @@ def simplify(
         open_task,
         write_formula,
     )
-    from sparse_lspi.explain.simplify import STEPS
     from sparse_lspi.explain.simplify import simplify as find
 
-    if data is not None and (env or env_kwargs):
+    if data is not None and (env or env_kwargs or workers or scheduler):
         raise click.UsageError("--data plays no episodes, so leave out the options for them")
     search = {name: value for name, value in search.items() if value is not None}
-    loaded, task = open_task(agent, env, env_kwargs, data, columns, features)
+    loaded, task = open_task(agent, env, env_kwargs, data, columns, features, workers, scheduler)
     with formula_folder(agent, out, overwrite) as folder, progress_line() as show:
-        if "env" in task and sys.stderr.isatty():
-            budget = search.get("steps", STEPS)
-            search["callback"] = lambda terms, steps: show(
-                min(steps, budget), budget, f"steps, trying {terms} terms"
-            )
-        found = find(loaded, **task, **search)
+        began = time.monotonic()
+
+        def note(terms: int, steps: int) -> None:
+            if sys.stderr.isatty() or time.monotonic() - began > _QUIET_SECONDS:
+                show(steps, 0, f"steps, trying {terms} terms")
+
+        found = find(loaded, **task, **search, callback=note if "env" in task else None)
         write_formula(folder, found)
     if as_json:
         click.echo(json.dumps(_record(found)))

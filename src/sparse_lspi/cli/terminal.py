@@ -27,7 +27,8 @@ def progress_line() -> Iterator[Callable[[int, int, str], None]]:
         nonlocal drawn
         if not sys.stderr.isatty():
             return click.echo(f"{done:,} {text}", err=True)
-        bar, taken = "#" * (_BAR * done // total), timedelta(0, int(time.monotonic() - began))
+        bar = "#" * (total and _BAR * done // total)  # A total of 0 is unknown.
+        taken = timedelta(0, int(time.monotonic() - began))
         line, room = f"{bar:-<{_BAR}} {taken} {done:,} {text}", terminal_width() - 1
         click.echo(f"\r{line:{room}.{room}}", nl=False, err=True)
         drawn = True

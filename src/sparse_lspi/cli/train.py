@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,15 +17,22 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("env", required=False)
 @options.recipe
-@click.option("--data", metavar="FILE|ID", help="Fit on a CSV or Parquet table, or a data set.")
+@click.option("--data", metavar="FILE|ID", help="A table or data set to fit on first.")
 @options.columns
 @click.option("--steps", type=options.COUNT, help="Steps in all.  [default: the agent's own]")
+@click.option("--minutes", type=float, help="A budget of wall time, the final test included.")
+@options.workers
+@options.scheduler
 @click.option("--seed", type=options.SEED, help="[default: a new one, kept in recipe.toml]")
 @click.option("--evaluator", metavar="NAME", help="Such as l1-pbr or lstd, or file.py:Name.")
 @click.option("--penalty", type=float, help="[default: chosen from the data]")
 @options.basis
 @options.gamma
 @options.env_kwargs
+@click.option("--test-episodes", type=click.IntRange(min=0), help="For the final test; 0 skips it.")
+@click.option("--test-env", metavar="ENV", help="Another environment for the final test.")
+@options.test_env_kwargs
+@options.info
 @options.overrides
 @click.option("--out", type=options.FOLDER, help="The run's folder.  [default: a new one in runs/]")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint in --out.")
@@ -33,6 +41,8 @@ def train(
     recipe: str | None,
     penalty: float | None,
     env_kwargs: dict[str, Any],
+    test_env_kwargs: dict[str, Any],
+    scheduler: str | None,
     columns: dict[str, Any],
     overrides: dict[str, Any],
     out: Path | None,
@@ -50,11 +60,15 @@ def train(
     if resume and out is None:
         raise ValueError("--resume needs --out, the run's folder")
     given = flags, {"evaluator.penalty": penalty}, overrides
-    settings = options.settings_from(recipe, *given, env_kwargs=env_kwargs, columns=columns)
+    tables = {"env_kwargs": env_kwargs, "test_env_kwargs": test_env_kwargs, "columns": columns}
+    settings = options.settings_from(recipe, *given, **tables)
     if flags["data"] is not None and flags["steps"] is None:
         settings.pop("steps", None)  # The recipe's own, which are for learning online.
-    with run_folder(out, settings) as folder:
-        training = Training(settings, folder, resume=resume, overwrite=overwrite)
+    how: dict[str, Any] = {"resume": resume, "overwrite": overwrite, "scheduler": scheduler}
+    with (
+        run_folder(out, settings) as folder,
+        closing(Training(settings, folder, **how)) as training,
+    ):
         for note in training.recipe.dataset.notes if training.recipe.dataset else ():
             click.echo(note)
         began = time.monotonic()
@@ -82,9 +96,9 @@ def _report(training: "Training", seconds: float) -> None:
         f"Saved {training.folder / AGENT}: {len(agent.selected_features()):,} active features "
         f"after {steps}{len(agent.history):,} iterations ({agent.stop_reason})."
     )
-    if training.recipe.data is not None:
+    if not training.online:
         click.echo(training.judge())
-    if training.recipe.env is not None:
+    if (training.recipe.env or training.recipe.test_env) and training.recipe.test_episodes != 0:
         click.echo(training.test(seconds))
 
 
@@ -100,7 +114,7 @@ def _run(training: "Training") -> None:
         if not math.isnan(record.mean_return):
             text += f" ({short_number(record.mean_return)} exploring)"
         text += f", {record.active_features:,} active features"
-        show(record.steps, training.steps or 1, f"steps: {text}")
+        show(record.steps, training.steps or 0, f"steps: {text}")
 
     with progress_line() as show:
         training.run(after_round)

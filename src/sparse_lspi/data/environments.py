@@ -2,9 +2,10 @@
 
 import hashlib
 import importlib
+import shlex
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,7 @@ import gymnasium
 from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.wrappers import TimeLimit, vector
 
+from sparse_lspi.data.wrappers import Named, as_text, harmless
 from sparse_lspi.envs import GaussianNoise
 from sparse_lspi.storage.trees import find_missing
 
@@ -31,6 +33,7 @@ def make_env(
     *,
     noise_dimensions: int = 0,
     max_episode_steps: int | None = None,
+    wrapped_in: Sequence[Mapping[str, Any]] = (),
     **kwargs: Any,
 ) -> AnyEnv:
     """Builds an environment, passing `kwargs` to its constructor.
@@ -38,7 +41,8 @@ def make_env(
     `source` is an id, `module:Env-v0`, `module:Class`, `path/to/file.py:Class`, a class or other
     factory, an environment or a vector environment. Two keywords work with any single environment:
     `max_episode_steps` sets a time limit (-1 for none), and `noise_dimensions` appends that many
-    irrelevant Gaussian numbers to each observation.
+    irrelevant Gaussian numbers to each observation. `wrapped_in` lists wrappers, innermost first,
+    as `data.wrappers` describes them.
 
     >>> make_env("CartPole-v1", noise_dimensions=3).observation_space.shape
     (7,)
@@ -65,11 +69,11 @@ def make_env(
                 "noise_dimensions and max_episode_steps cannot be added to a vector environment; "
                 "give them to the environments that it is made of"
             )
-        return env
+        return _wrapped(env, wrapped_in)
     if max_episode_steps not in (None, NO_LIMIT):
         with _explained(f"cannot limit episodes to {max_episode_steps!r} steps"):
             env = TimeLimit(env, max_episode_steps)
-    return GaussianNoise(env, noise_dimensions) if noise_dimensions else env
+    return _wrapped(GaussianNoise(env, noise_dimensions) if noise_dimensions else env, wrapped_in)
 
 
 def describe_env(
@@ -116,6 +120,22 @@ def load_object(source: str) -> Any:
         if not needs_import(source):
             raise ValueError("write it as path/to/file.py:Name or module:Name")
         return _member(_module(source), source.rpartition(":")[2])
+
+
+def _wrapped(env: AnyEnv, wrappers: Sequence[Mapping[str, Any]]) -> AnyEnv:
+    if not all(isinstance(one, Named) or harmless(one["kind"]) for one in wrappers):
+        options = " ".join(f"--wrapper {shlex.quote(as_text(one))}" for one in wrappers)
+        raise ValueError(
+            f"a file cannot ask for code to be run; if you trust it, add {options} or, in Python, "
+            "pass the wrapped environment"
+        )
+    for wrapper in wrappers:
+        keywords = dict(wrapper)
+        kind, arguments = keywords.pop("kind"), keywords.pop("args", ())
+        wrap = harmless(kind) or load_object(kind)
+        with _explained(f"cannot apply the wrapper {as_text(wrapper)}"):
+            env = _build(wrap(env, *arguments, **keywords), {})
+    return env
 
 
 def _resolve(source: str) -> Any:

@@ -14,6 +14,7 @@ from typing import Any
 import gymnasium
 from loky import cpu_count
 
+from sparse_lspi.experiments.recipes.recipe import FOR_TRAIN_ALONE
 from sparse_lspi.experiments.recipes.settings import (
     Settings,
     as_toml,
@@ -145,6 +146,8 @@ def run_study(
 def _keyed(run: Run, code: UserCode) -> tuple[str, Job]:
     """The key names a run on disk. It changes with a setting, the user's code or the release."""
     recipe = {part.name: getattr(run.recipe, part.name) for part in fields(run.recipe)}
+    for name in (*FOR_TRAIN_ALONE, "wrappers", *([] if recipe["info"] else ["info"])):
+        del recipe[name]  # So that they leave the key as it is.
     evaluator, env = recipe.pop("evaluator"), run.recipe.env
     spec = gymnasium.registry.get(env) if isinstance(env, str) else None
     shared = _RELEASE, spec, run.conditions, run.baseline, *recipe.values()

@@ -1,6 +1,8 @@
 """The two ways to score a formula against its agent: by play, and by off-policy value."""
 
 import math
+import time
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +22,9 @@ from sparse_lspi.evidence import Lead
 from sparse_lspi.offline.interval import Interval
 from sparse_lspi.offline.value import Appraisal, Appraiser, ValueEstimate
 from sparse_lspi.processes.playing import collector_for
+from sparse_lspi.processes.workers import Workers
 
+STEPS, _LONG_SECONDS, _LEAST_EPISODES = 400_000, 600, 60
 _STAGES = (4, 6, 14, 26, 50)  # The episodes of an assessment. It stops once its outcome is clear.
 _FINAL_EPISODES, _CURVE_EPISODES = 50, 10
 _USUAL_LENGTH, _MOST_TIMES = 100, 20
@@ -43,21 +47,44 @@ class Play:
     """Plays formulas on the same episodes as their agent, and counts the `steps`.
 
     A formula passes if it is behind by at most the `margin`: a share of the agent's lead over
-    random play.
+    random play. With no `budget`, a slow simulator is `hurried`: it gets fewer steps than `STEPS`.
     """
 
     rounds = 25
 
     def __init__(
-        self, agent: LSPI, env: AnyEnv, tolerance: float, budget: int, cap: int | None, seed: int
+        self,
+        agent: LSPI,
+        env: AnyEnv,
+        tolerance: float,
+        budget: int | None,
+        cap: int | None,
+        seed: int,
     ) -> None:
         self.steps, self.cut_at = 0, 0
-        self._agent, self._env, self._budget = agent, env, budget
-        self._cap = cap or time_limit(env) or _EPISODE_CAP
+        self._agent, self._env = agent, env
+        ended = agent.rounds[-1].episodes if agent.rounds else 0
+        usual = agent.steps // ended if ended else 0  # The environment may end its own, late.
+        self._cap = cap or time_limit(env) or (3 * usual if usual > _EPISODE_CAP else _EPISODE_CAP)
         *self._seeds, self._final_seed = spawn_seeds(seed, len(_STAGES) + 1)
         self._teacher: list[Array] = []
+        copies = env.count if isinstance(env, Workers) else 1
+        self.steps += evaluate(agent, env, copies, seed, 1).steps  # Loads and compiles, untimed.
+        began, before = time.monotonic(), self.steps
         self._play(agent, _STAGES[0], self._seeds[0])
-        length = self.steps / _STAGES[0]
+        self._length = length = (self.steps - before) / _STAGES[0]
+        self._pace = max(time.monotonic() - began, 1e-6) / length / max(_STAGES[0], copies)
+        self.hurried = budget is None and self._pace * STEPS > _LONG_SECONDS
+        # A power of two, so that the clock seldom changes a seeded result.
+        within = 2 ** int(math.log2(max(1, _LONG_SECONDS / 2 / self._pace)))
+        self._budget = budget = within if self.hurried else budget or STEPS
+        if (seconds := self._pace * (budget + _LEAST_EPISODES * length)) > _LONG_SECONDS / 2:
+            warnings.warn(
+                f"a step takes {1000 * self._pace:.2g} ms, so a search of {budget:,} steps and its "
+                f"scores may take {seconds / 60:,.0f} minutes or more; --workers, --steps and "
+                "--max-steps change that",
+                stacklevel=3,
+            )
         # Short episodes are cheap and tell little, so there are more of them.
         self._times = int(np.clip(min(_USUAL_LENGTH, budget / 1000) / length, 1, _MOST_TIMES))
         affordable = int(np.searchsorted(np.cumsum(_STAGES), budget / 8 / length, side="right"))
@@ -76,7 +103,8 @@ class Play:
         """States that the policy meets."""
         collector = collector_for(self._env, policy.actions, int(rng.integers(2**31)), self._cap)
         with frozen_statistics(self._env):
-            batch = collector.collect(policy, max(_STEPS_PER_STATE * count, collector.lanes))
+            steps = min(_STEPS_PER_STATE * count, self._budget // 4 if self.hurried else math.inf)
+            batch = collector.collect(policy, int(max(steps, self._length, collector.lanes)))
         self.steps += collector.steps
         return States.of(batch).some(count, rng)
 
@@ -117,7 +145,7 @@ class OffPolicy:
     """
 
     steps = cut_at = 0
-    can_go_on, rounds = True, 3
+    can_go_on, hurried, rounds = True, False, 3
 
     def __init__(self, agent: LSPI, batch: Transitions, tolerance: float, seed: int) -> None:
         own = agent.problem

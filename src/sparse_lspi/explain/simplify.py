@@ -27,7 +27,7 @@ from sparse_lspi.limits import as_count, as_seed, require_below_one
 from sparse_lspi.offline.interval import Interval
 from sparse_lspi.solvers.threads import one_thread
 
-TOLERANCE, STEPS, MOST_TERMS = 0.03, 400_000, 100
+TOLERANCE, MOST_TERMS = 0.03, 100
 _COUNTS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30)
 _PATIENCE = 8  # Rounds that may fail to shorten a formula that is good enough.
 _FIRST_STATES, _NEW_STATES, _FITTED_STATES = 2000, 400, 4000
@@ -118,7 +118,7 @@ def simplify(
     data: Transitions | Dataset | None = None,
     terms: int | None = None,
     tolerance: float = TOLERANCE,
-    steps: int = STEPS,
+    steps: int | None = None,
     max_steps: int | None = None,
     seed: int | None = None,
     callback: Callable[[int, int], Any] | None = None,
@@ -127,7 +127,7 @@ def simplify(
 
     Args:
         agent: A trained agent.
-        env: Where formulas are played. By default, the agent's own environment.
+        env: Where formulas are played, which may be `Workers`. By default, the agent's own.
         data: A log. Formulas are then judged by their off-policy value, and nothing is played. An
             agent with no environment uses the log that it was fitted on, if it still holds it.
         terms: The number of terms wanted; fewer if only a shorter formula is good enough. By
@@ -135,8 +135,10 @@ def simplify(
         tolerance: What a formula may lose, as a share of the agent's lead over random play or, on
             a log, of its value.
         steps: The search ends once it has taken this many steps, but not before its first round
-            is done. The final scores take more.
-        max_steps: Cut episodes here. By default, at the environment's limit, or else at 1,000.
+            is done. The final scores take more. By default 400,000 or, if those would take over
+            ten minutes, what fits in five, with the first round shortened too.
+        max_steps: Cut episodes here. By default, at the environment's limit, or else at 1,000
+            steps unless the agent's own episodes were longer.
         seed: Fixes the result.
         callback: Called before each formula is assessed, with its terms and the steps so far.
 
@@ -159,7 +161,14 @@ def simplify(
     scorer: Play | OffPolicy
     if data is None:
         opened = agent.env if env is None else open_env(env)
-        scorer = Play(agent, opened, tolerance, as_count(steps, "steps"), max_steps, seed)
+        scorer = Play(
+            agent,
+            opened,
+            tolerance,
+            steps if steps is None else as_count(steps, "steps"),
+            max_steps,
+            seed,
+        )
     else:
         scorer = OffPolicy(agent, data, tolerance, seed)
     with one_thread():
@@ -198,7 +207,8 @@ class _Search:
             formulas = self._fitted(States.joined(pool), counts, style)
             failures, since = [], since + 1
             for count, formula in formulas.items():
-                affordable = scorer.can_go_on or style is _PLAINEST or count == max(formulas)
+                first = style is _PLAINEST and not scorer.hurried
+                affordable = scorer.can_go_on or first or count == max(formulas)
                 if (text := formula_text(formula)) in self._tried or not affordable:
                     continue
                 self._tried.add(text)

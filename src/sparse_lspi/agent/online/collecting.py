@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from sparse_lspi.agent.online.hindsight import GOALS_PER_STEP, Hindsight
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import Collector
@@ -47,6 +48,7 @@ class Source:
         self._alone, self._limit = not isinstance(played, VectorEnv), time_limit(env)
         self.episode_length, self.cut = self._limit or 0, False
         self.checked = self._in_other_lanes = 0
+        self._hindsight = Hindsight(played, GOALS_PER_STEP, rng)
 
     @property
     def can_check(self) -> bool:
@@ -94,9 +96,9 @@ class Source:
             return self._play_episodes(policy, steps, most, seed)
 
     def take(self) -> Transitions | None:
-        """The transitions since the last call. Checks in bulk leave none."""
+        """The transitions since the last call, with any hindsight goals. Bulk checks leave none."""
         batch = self._collector.take()
-        return None if batch is None else batch.packed()
+        return None if batch is None else self._hindsight.extended(batch).packed()
 
     def lent(self) -> AbstractContextManager[None]:
         """While a callback may play in the same environment."""

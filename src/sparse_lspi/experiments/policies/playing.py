@@ -36,6 +36,7 @@ from sparse_lspi.experiments.running.pace import Pace
 from sparse_lspi.experiments.training.run import AGENT, RECIPE
 from sparse_lspi.features.base import Basis
 from sparse_lspi.limits import as_count, suggestion
+from sparse_lspi.processes.workers import Workers
 from sparse_lspi.storage.archive import replacing
 
 RANDOM = "random"
@@ -52,6 +53,14 @@ class Player:
     env: AnyEnv
     source: str
     kwargs: dict[str, Any]
+
+    def shared(self, workers: int | None, scheduler: str | None) -> AnyEnv:
+        """The environment, with copies in workers if there are to be any."""
+        if scheduler is None and workers in (None, 1):
+            return self.env
+        view = getattr(self.policy, "view", None)  # A baseline's.
+        source = self.source if view is None else self.env
+        return Workers(source, workers, scheduler, self.kwargs if view is None else None)
 
 
 def agent_file(name: str | Path) -> Path:

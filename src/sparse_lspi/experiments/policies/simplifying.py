@@ -25,6 +25,8 @@ def open_task(
     data: str | None,
     columns: dict[str, Any],
     features: str | None,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> tuple[LSPI, dict[str, Any]]:
     """The agent, and `simplify`'s `env` or `data`. A run on a log is judged on that log."""
     agent = load_agent(name, features)
@@ -36,7 +38,7 @@ def open_task(
         return agent, {"data": log.transitions}
     player = open_player(name, env, env_kwargs, None, features)
     agent.env_source, agent.env_kwargs = player.source, player.kwargs
-    return agent, {"env": player.env}
+    return agent, {"env": player.shared(workers, scheduler)}
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import tomli_w
 from gymnasium.envs.registration import EnvSpec
 
 from sparse_lspi.data.environments import source_file
+from sparse_lspi.data.wrappers import as_text, named
 from sparse_lspi.limits import suggestion
 from sparse_lspi.storage.archive import PathLike
 
@@ -80,8 +81,11 @@ def _stamp(text: str) -> str:
 
 def absolute(value: Any, key: str = "") -> Any:
     """A copy of the settings in which each file is named by its absolute path."""
-    if key in ("env_kwargs", "columns", "name"):
+    if key in ("env_kwargs", "test_env_kwargs", "columns", "name", "info"):
         return value
+    if key == "wrappers":
+        wrappers = map(named, value if isinstance(value, list | tuple) else [value])
+        return [as_text(one | {"kind": absolute(one["kind"])}) for one in wrappers]
     if isinstance(value, Mapping):
         return {
             name: absolute(part, key if name == "kind" else name) for name, part in value.items()

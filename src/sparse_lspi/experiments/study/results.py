@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -48,6 +48,11 @@ class Result:
     failure: str = ""
     baseline: bool = False
     """Whether `evaluator` names a given policy, which was tested without any learning."""
+    success_rate: float | None = None
+    terminated_rate: float | None = None
+    mean_length: float | None = None
+    info: dict[str, dict[str, float]] = field(default_factory=dict, metadata=_DETAIL)
+    """These four describe the test episodes, as in an `Evaluation`."""
     curve: list[list[float]] = field(default_factory=list, metadata=_DETAIL)
     """Steps taken and the greedy policy's return, for the rounds of learning."""
     selected: list[str] = field(default_factory=list, metadata=_DETAIL)
@@ -58,13 +63,15 @@ class Result:
     path_weights: dict[str, list[float]] = field(default_factory=dict, metadata=_DETAIL)
 
 
-def as_csv(results: Iterable[Result]) -> str:
+def as_csv(results: Sequence[Result]) -> str:
     """A header, then one row for each run."""
     columns = [column.name for column in fields(Result) if column.metadata != _DETAIL]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows([_cell(getattr(result, name)) for name in columns] for result in results)
+    named = dict.fromkeys((name, of) for r in results for name in r.info for of in r.info[name])
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow([*columns, *(_cell(f"{name} {of}") for name, of in named)])
+    for result in results:
+        numbers = (result.info.get(name, {}).get(of) for name, of in named)
+        writer.writerow([*(_cell(getattr(result, name)) for name in columns), *numbers])
     return text.getvalue()
 
 

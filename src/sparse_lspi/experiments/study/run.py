@@ -165,15 +165,16 @@ class Run:
             **self._path(agent.problem.evaluator, agent.system),
             "inputs": agent.input_importance(),
             "steps_used": agent.steps,
-            "curve": learning_curve(agent, test["score"]) if batch is None else [],
+            "curve": learning_curve(agent, test["score"], test["capped_episodes"])
+            if batch is None
+            else [],
         }
 
     def _test(self, policy: Policy, env: AnyEnv) -> Measured:
         conditions = self.conditions
-        test = evaluate(
-            policy, env, conditions.episodes, self._seed(_TESTING), conditions.max_steps
-        )
-        return _scored(test.mean, RETURN) | {"capped_episodes": test.capped}
+        episodes = conditions.episodes, self._seed(_TESTING), conditions.max_steps
+        test = evaluate(policy, env, *episodes, info=self.recipe.info)
+        return _scored(test.mean, RETURN) | {"capped_episodes": test.capped} | test.outcomes
 
     def _estimate(self, policy: Policy, held_out: Transitions) -> Measured:
         data = self.recipe.data

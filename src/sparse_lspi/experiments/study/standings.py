@@ -1,9 +1,10 @@
 """From runs to a verdict: who is ahead on each problem, and whether the seeds can show it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean, median
 
 from sparse_lspi.experiments.study import intervals
 from sparse_lspi.experiments.study.intervals import FEWEST_SEEDS
@@ -14,6 +15,8 @@ COLUMNS = (
     *("Evaluator", "Mean", "Interquartile mean", "Against the leader", "Failed"),
     *("Features kept", "Solves", "Not converged", "Fit (s)"),
 )
+_RATES = {"Succeeded": "success_rate", "Terminated": "terminated_rate"}
+_OUTCOMES = _RATES | {"Length": "mean_length"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,20 @@ class Standing:
     def median(self, column: str) -> float | None:
         values = [value for run in self.runs if (value := getattr(run, column)) is not None]
         return median(values) if values else None
+
+    def outcomes(self) -> dict[str, str]:
+        """The means over the runs of what the test episodes showed beside their returns."""
+        found = defaultdict[str, list[float]](list)
+        for run in self.runs:
+            own = {heading: getattr(run, name) for heading, name in _OUTCOMES.items()}
+            own |= {f"{name} ({of})": v for name in run.info for of, v in run.info[name].items()}
+            for heading, value in own.items():
+                found[heading] += [] if value is None else [value]
+        return {
+            heading: f"{fmean(values):.0%}" if heading in _RATES else short_number(fmean(values))
+            for heading, values in found.items()
+            if values
+        }
 
     def row(self) -> list[str]:
         """The text under each of `COLUMNS`."""
@@ -79,6 +96,13 @@ class Contest:
     @property
     def measure(self) -> str:
         return next((run.measure for run in self.standings[0].runs if run.measure), "score")
+
+    def outcomes(self) -> list[list[str]]:
+        """A table of the test episodes, headings first; empty if none were played."""
+        cells = {each.evaluator: each.outcomes() for each in self.standings}
+        headings = dict.fromkeys(heading for row in cells.values() for heading in row)
+        rows = [[name, *(row.get(h, "-") for h in headings)] for name, row in cells.items()]
+        return [["Test episodes", *headings], *rows] if headings else []
 
     @property
     def winner(self) -> str | None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -55,6 +55,7 @@ class Outcome:
             f"Tested it on {len(own.returns):,} episodes. All the tests, with those of random and "
             f"constant actions, took {self.steps:,} steps apart from the budget."
         ]
+        lines.append(outcomes_in_words(own))
         for name, each in (("its", own), ("random play's", self.random)):
             if each.capped:
                 lines.append(
@@ -79,6 +80,19 @@ def mean_and_error(result: Evaluation) -> str:
     """One episode has no standard error."""
     error = short_number(result.standard_error, 2) if len(result.returns) > 1 else "?"
     return f"{short_number(result.mean, 4)} ± {error}"
+
+
+def outcomes_in_words(result: Evaluation) -> str:
+    """How the episodes ended, and the numbers from their infos."""
+    success = "" if result.success_rate is None else f"{result.success_rate:.0%} succeeded and "
+    lines = [
+        f"Of the episodes, {success}{result.terminated_rate:.0%} terminated; "
+        f"their mean length was {short_number(result.mean_length, 4)}."
+    ]
+    for name, numbers in result.info.items():
+        listed = ", ".join(f"{of} {short_number(value, 4)}" for of, value in numbers.items())
+        lines.append(f"{name} in an average episode: {listed}.")
+    return "\n".join(lines)
 
 
 @dataclass(frozen=True)
@@ -131,17 +145,26 @@ class SpotChecks:
         return [replace(r, greedy_return=known.get(r.steps, r.greedy_return)) for r in rounds]
 
 
-def final_test(agent: LSPI, env: AnyEnv, seconds: float) -> Outcome:
+def final_test(
+    agent: LSPI,
+    env: AnyEnv,
+    seconds: float,
+    episodes: int | None = None,
+    info: Sequence[str] = (),
+    own_seconds: float | None = None,
+) -> Outcome:
     """Tests the agent, random play and constant actions, each for about `seconds` at most."""
     seed, actions, spent = agent.problem.seed, agent.actions, []
-    episodes, cap = _BULK_EPISODES if bulk_of(env, 1) else _EPISODES, None
+    episodes, cap = episodes or (_BULK_EPISODES if bulk_of(env, 1) else _EPISODES), None
+    few = min(_FEW_EPISODES, episodes)
 
     def play(make: _Maker, count: int, allowed: float, budget: int = _GROWTH) -> Evaluation:
         """Starts again with more steps while there is time, so the seed fixes a whole result."""
         end, before = time.monotonic() + allowed, 0
         while True:
             began, policy = time.monotonic(), make(np.random.default_rng([seed, 1]))
-            result = evaluate(policy, env, count, seed, cap, total_steps=budget)
+            names = info if policy is agent else ()
+            result = evaluate(policy, env, count, seed, cap, total_steps=budget, info=names)
             spent.append(result.steps)
             now, played = time.monotonic(), len(result.returns)
             growth = min(_GROWTH, (end - now) / max(now - began, 1e-6))
@@ -151,16 +174,16 @@ def final_test(agent: LSPI, env: AnyEnv, seconds: float) -> Outcome:
                 return result
             budget, before = int(max(budget, result.steps) * growth), result.steps
 
-    own = play(lambda rng: agent, episodes, seconds)
-    if len(own.returns) == own.capped == 1:  # Several shorter episodes have a standard error.
-        cap = math.ceil(own.steps / _FEW_EPISODES)
-        own = play(lambda rng: agent, _FEW_EPISODES, 0, own.steps)
+    own = play(lambda rng: agent, episodes, own_seconds or seconds)
+    if len(own.returns) == own.capped == 1 < few:  # Several shorter episodes have a standard error.
+        cap = math.ceil(own.steps / few)
+        own = play(lambda rng: agent, few, 0, own.steps)
     # Returns compare only if the episodes are cut alike.
     cap, first = (own.max_steps, own.steps) if own.capped else (None, _GROWTH)
     random = play(partial(RandomPolicy, actions), episodes, seconds / 2, first)
     indices, looked = _candidates(agent, env)
     makers = [partial(_Constant, actions, index) for index in indices]
-    best = np.argmax([play(make, _FEW_EPISODES, seconds / 2 / len(makers)).mean for make in makers])
+    best = np.argmax([play(make, few, seconds / 2 / len(makers)).mean for make in makers])
     constant = play(makers[best], episodes, seconds / 2, first)
     return Outcome(own, random, constant, actions.action(indices[best]), sum(spent) + looked)
 
