@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Discrete, MultiDiscrete, Tuple
+from gymnasium.spaces import Box, Discrete, MultiDiscrete, Text, Tuple
 
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.play.policies import RandomPolicy, as_policy
@@ -71,7 +71,7 @@ def test_a_mask_of_another_length_is_refused():
         (Box(-1, 1, (1,)), 2.5, "action_grid"),
         (Box(-1, 1, (4,)), 1000, "1,000,000,000,000 actions"),
         (MultiDiscrete([10] * 30), 3, "at most 8,192"),
-        (Tuple([Discrete(2)]), 3, "not supported"),
+        (Tuple([Text(2)]), 3, "not supported"),
     ],
 )
 def test_what_cannot_be_listed_is_refused(space, grid, message):

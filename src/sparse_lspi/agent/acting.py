@@ -35,8 +35,8 @@ class Agent:
             mask = self.problem.coordinates.mask_in(observation)
         return self.greedy_policy.act(observation, mask)
 
-    def act_many(self, observations: Any, masks: Any = None) -> Array:
-        """`act` for many observations at once.
+    def act_many(self, observations: Any, masks: Any = None) -> Any:
+        """`act` for many observations at once, in the form that a vector environment takes.
 
         Args:
             observations: A list or an array of them, a data frame, or a dict of columns.
@@ -48,8 +48,8 @@ class Agent:
             masks = open_dead_ends(x[:, coordinates.mask_columns])
         legal = None if masks is None else actions.require_legal(actions.masks(masks))
         if not len(x):
-            return actions.actions(actions.draw_many(self.problem.rng(), 0))
-        return self.greedy_policy.act_many(x, legal)
+            return actions.form.nested(actions.actions(actions.draw_many(self.problem.rng(), 0)))
+        return actions.form.nested(self.greedy_policy.act_many(x, legal))
 
     def q_values(self, observation: Any, mask: Any = None, actions: Any = None) -> Array:
         """The estimated discounted return of each action.
@@ -65,11 +65,11 @@ class Agent:
         x = coordinates.flatten(observation)[None]
         if isinstance(own, Actions):
             values: Array = q.q_values(x, legal)[0]
-            return values if actions is None else values[own.indices(np.asarray(actions))]
+            return values if actions is None else values[own.indices(own.form.rows(actions))]
         count = math.prod(np.where(own.ordered, GRID, own.levels).tolist())
         if actions is None and count > MOST_ACTIONS:
             raise ValueError(f"{own.space} has too many actions to list; pass some as actions=")
-        asked = Actions(own.space).table if actions is None else np.asarray(actions)
+        asked = Actions(own.space).table if actions is None else own.form.rows(actions)
         return q.q_values_of(x, legal, own.indices(asked))
 
     def predict(
@@ -79,13 +79,14 @@ class Agent:
         episode_start: Any = None,
         deterministic: bool = False,
         action_masks: Any = None,
-    ) -> tuple[Array, Any]:
+    ) -> tuple[Any, Any]:
         """Stable-Baselines3's call, for one observation or a stack, with their `action_masks`.
 
         The action is always greedy. `state` is handed back, and the other arguments are ignored.
         """
         if not self.problem.coordinates.is_stacked(observation):
-            return np.asarray(self.act(observation, action_masks)), state
+            action = self.act(observation, action_masks)
+            return action if self.actions.form.layout else np.asarray(action), state
         return self.act_many(observation, action_masks), state
 
     def selected_features(self) -> list[SelectedFeature]:

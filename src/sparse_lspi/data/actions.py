@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -9,7 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.composite import Layout, each_mask, flags_of_parts
+from sparse_lspi.data.factored import FactoredActions, nested_action
 from sparse_lspi.data.masks import legal_actions, read_mask, require_legal, stack_flags
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.envs.labelled import Labels
@@ -17,7 +19,7 @@ from sparse_lspi.limits import as_count
 
 MOST_ACTIONS = 8192
 FEW_ACTIONS = 64
-"""Up to this many joint actions of a MultiDiscrete or MultiBinary space are listed by default."""
+"""Up to this many joint actions of several categories are listed by default."""
 GRID = 3
 """Points per dimension of a `Box` action that has to be listed: both ends and the middle."""
 
@@ -43,36 +45,39 @@ class Actions:
     def __init__(self, space: Space, grid: int | None = None) -> None:
         self.space, self.grid = space, GRID if grid is None else grid
         self._parts = FactoredActions(space)
-        self._axes = _axes(self._parts, self.grid)
+        self._axes, self.form = _axes(self._parts, self.grid), self._parts.form
         if isinstance(space, Labels):
             self.table: Array = _label_table(space)
         else:
             points = np.array(list(itertools.product(*self._axes)), dtype=space.dtype)
-            self.table = points.reshape(len(points), *(space.shape or ()))
+            self.table = points if self.form.layout else points.reshape(-1, *(space.shape or ()))
         self.size = self.mask_size = len(self.table)
         self._scalars = self.table.tolist() if isinstance(space, spaces.Discrete) else None
-        # For each action, where its components stand in their masks laid end to end.
+        # For each action, where its categories stand in their masks laid end to end.
         self._needed: Array | None = None
-        if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
-            numbers = self._parts.indices(self.table).astype(np.intp)
+        if self._parts.mask_size and self._scalars is None:
+            numbers = self._parts.indices(self.table).astype(np.intp)[:, self._parts.categories]
             self._needed = np.ascontiguousarray((numbers + self._parts.offsets).T)
 
     @cached_property
     def portable(self) -> partial[Any]:
         """`action`, as a function that needs numpy alone."""
-        return partial(listed_action, table=self._scalars or self.table)
+        listed = partial(listed_action, table=self._scalars or self.table)
+        if self.form.layout is None:
+            return listed
+        return partial(nested_action, decode=listed, layout=self.form.layout)
 
     @cached_property
     def portable_mask(self) -> partial[Array]:
         """`mask`, as a function that needs numpy alone."""
-        return partial(read_mask, size=self.size, needed=self._needed)
+        return partial(listed_mask, size=self.size, needed=self._needed, layout=self.form.layout)
 
     def action(self, index: Any) -> Any:
         """The action with this number, as the environment takes it."""
-        return listed_action(index, self._scalars or self.table)
+        return self.portable(index)
 
     def actions(self, indices: Array) -> Array:
-        """The actions with these numbers, as the environment takes them."""
+        """The actions with these numbers, as a batch holds them."""
         return np.asarray(self.table.take(indices, axis=0))
 
     def indices(self, actions: Array) -> Array:
@@ -86,24 +91,27 @@ class Actions:
                     f"actions row {row} is {labels.item(row)!r}, which is not in {self.space}"
                 )
             return index
-        index = np.zeros(len(actions), dtype=np.intp)
-        for axis, column in zip(self._axes, self._parts.values(actions).T, strict=True):
+        values = self._parts.values(actions)
+        index = np.zeros(len(values), dtype=np.intp)
+        for axis, column in zip(self._axes, values.T, strict=True):
             index = index * len(axis) + np.searchsorted((axis[1:] + axis[:-1]) / 2, column)
         return index
 
     def mask(self, mask: Any) -> Array:
         """One mask as a new boolean for each action.
 
-        A MultiDiscrete space may also give one mask per component, as a sequence (Gymnasium) or
-        laid end to end (sb3-contrib).
+        A space with components may also give one mask for each, as a tuple or a dict (Gymnasium)
+        or laid end to end (sb3-contrib).
         """
         if self._needed is None:
             return read_mask(mask, self.size, None)
         needed = None if isinstance(mask, JointMask) else self._needed
-        return read_mask(mask, self.size, needed).view(JointMask)
+        return listed_mask(mask, self.size, needed, self.form.layout).view(JointMask)
 
     def masks(self, masks: Any) -> Array:
         """`mask` for a stack of masks, whose memory the result may share."""
+        if self.form.is_nested(masks):
+            masks = np.array([self.mask(mask) for mask in each_mask(masks)]).view(JointMask)
         needed = None if isinstance(masks, JointMask) else self._needed
         legal = legal_actions(np.atleast_2d(stack_flags(masks)), self.size, needed)
         return legal if self._needed is None else legal.view(JointMask)
@@ -132,12 +140,16 @@ class Actions:
     def fits(self, space: Space) -> bool:
         """Whether every number is the same action in another space."""
         try:
-            return bool(self.table.tolist() == Actions(space, self.grid).table.tolist())
+            other = Actions(space, self.grid)
         except ValueError:
             return False
+        alike = self.form.keys == other.form.keys or not (self.form.layout or other.form.layout)
+        return alike and bool(self.table.tolist() == other.table.tolist())
 
     def name(self, index: int) -> str:
-        return str(self.table[index].tolist())
+        if self.form.layout is None:
+            return str(self.table[index].tolist())
+        return re.sub(r"array\((.*?)(, dtype=\w+)?\)", r"\1", str(self.action(index)))
 
 
 AnyActions: TypeAlias = Actions | FactoredActions
@@ -150,7 +162,7 @@ def actions_for(space: Space, grid: int | None = None) -> AnyActions:
     ['FactoredActions', 'Actions']
     """
     factored = FactoredActions(space)
-    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+    if not (factored.ordered.any() or isinstance(space, spaces.Discrete)):
         listed = math.prod(factored.levels.tolist()) <= (MOST_ACTIONS if grid else FEW_ACTIONS)
     else:
         listed = grid is not None or isinstance(space, spaces.Discrete)
@@ -162,10 +174,17 @@ def listed_action(index: int, table: Any) -> Any:
     return table[index] if type(table) is list else table[index, ...].copy()
 
 
+def listed_mask(mask: Any, size: int, needed: Array | None, layout: Layout | None) -> Array:
+    """One mask, in any form that an environment gives, as a new flag for each action."""
+    return read_mask(mask if layout is None else flags_of_parts(mask, layout), size, needed)
+
+
 def _axes(parts: FactoredActions, grid: int) -> list[Array]:
     """The values that each component of an action can take."""
-    space, box = parts.space, isinstance(parts.space, spaces.Box)
-    counts = [as_count(grid, "action_grid", 2)] * parts.components if box else parts.levels.tolist()
+    space, box = parts.space, parts.ordered.any()
+    counts = np.where(
+        parts.ordered, as_count(grid, "action_grid", 2) if box else 0, parts.levels
+    ).tolist()
     if math.prod(counts) > MOST_ACTIONS:
         advice = "; leave action_grid unset to choose each component by itself" if box else ""
         raise ValueError(
@@ -173,10 +192,12 @@ def _axes(parts: FactoredActions, grid: int) -> list[Array]:
             f"at most {MOST_ACTIONS:,} can be listed{advice}"
         )
     return [
-        np.unique(np.linspace(low, high, count).astype(space.dtype)).astype(float)
-        if box
+        np.unique(np.linspace(low, high, count).astype(part.dtype)).astype(float)
+        if isinstance(part, spaces.Box)
         else low + np.arange(count)
-        for low, high, count in zip(parts.low, parts.high, counts, strict=True)
+        for low, high, count, part in zip(
+            parts.low, parts.high, counts, parts.form.owners, strict=True
+        )
     ]
 
 

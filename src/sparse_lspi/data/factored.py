@@ -1,5 +1,7 @@
 """Actions that are chosen one component at a time, since there are too many to list."""
 
+import math
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -7,8 +9,10 @@ import numpy as np
 from gymnasium import spaces
 
 from sparse_lspi.arrays import Array
+from sparse_lspi.data.composite import Form, Layout, each_mask, flags_of_parts, nest
 from sparse_lspi.data.masks import fill_idle, read_flags, require_legal, stack_flags
 from sparse_lspi.data.spaces import Space
+from sparse_lspi.envs.labelled import Labels
 
 _OVERSHOOT = 0.25
 """The share of its range by which a logged `Box` action may pass a bound, as noise makes it do."""
@@ -16,12 +20,13 @@ _LARGEST_BOUND = 1e30
 
 
 class FactoredActions:
-    """The actions of a bounded `Box`, a `MultiDiscrete` or a `MultiBinary`, never enumerated.
+    """The actions of a space with components, never enumerated.
 
     An index is a float row with one entry for each of the `components`. For an `ordered` one (of
     a `Box`) that is its position in [0, 1] between `low` and `high`, and for a category its number
     from 0. `levels` counts a component's values, and is 0 for a continuous one. A mask holds the
-    flags of the categories end to end; each component's begin at its entry of `offsets`.
+    flags of the categories end to end; each category's begin at its entry of `offsets`. A stack of
+    `Tuple` or `Dict` actions is flat rows, which the `form` converts.
 
     >>> actions = FactoredActions(spaces.Box(0, 10, (2,), np.int64))
     >>> actions.action(np.array([0.27, 1.0])).tolist()
@@ -31,41 +36,49 @@ class FactoredActions:
     """
 
     def __init__(self, space: Space) -> None:
-        self.space, box = space, isinstance(space, spaces.Box)
-        self.low, self.high = _bounds(space)
+        self.space, self.form = space, Form(space)
+        described = map(np.concatenate, zip(*map(_describe, self.form.parts.values()), strict=True))
+        self.low, self.high, self._whole, self.ordered = described
         self.components = len(self.low)
-        self._whole = np.dtype(space.dtype).kind != "f"
-        self.ordered = np.full(self.components, box)
         self.levels = ((self.high - self.low + 1) * self._whole).astype(np.int64)
-        self.offsets = np.cumsum(self.levels) - self.levels
-        self.mask_size = 0 if box else int(self.levels.sum())
-        self._unit = self.high - self.low if box else np.ones(self.components)
+        self.categories = np.flatnonzero(~self.ordered)
+        counts = self.levels[self.categories]
+        self.offsets, self.mask_size = np.cumsum(counts) - counts, int(counts.sum())
+        self._unit = np.where(self.ordered, self.high - self.low, 1.0)
 
     @cached_property
-    def portable(self) -> partial[Array]:
-        """`action` and `actions`, as a function that needs numpy alone."""
-        return partial(
-            decode_indices,
-            low=self.low,
-            high=self.high,
-            unit=self._unit,
-            whole=self._whole,
-            shape=tuple(self.space.shape or ()),
-            dtype=np.dtype(self.space.dtype).name,
-        )
+    def portable(self) -> partial[Any]:
+        """`action`, as a function that needs numpy alone."""
+        if self.form.layout is None:
+            return self._decode
+        return partial(nested_action, decode=self._decode, layout=self.form.layout)
 
     @cached_property
     def portable_mask(self) -> partial[Array]:
         """`mask`, as a function that needs numpy alone."""
-        return partial(read_component_mask, size=self.mask_size, offsets=self.offsets)
+        return partial(
+            read_component_mask, size=self.mask_size, offsets=self.offsets, layout=self.form.layout
+        )
+
+    @cached_property
+    def names(self) -> list[str]:
+        """What each component is called in formulas and pictures."""
+        parts = self.form.parts.items()
+        return [one for name, part in parts for one in component_names(math.prod(part.shape), name)]
+
+    def category_names(self, component: int) -> list[str]:
+        """What each of a component's categories is called."""
+        if isinstance(part := self.form.owners[component], Labels):
+            return list(map(str, part.labels))
+        return [f"{self.low[component] + k:g}" for k in range(self.levels[component])]
 
     def action(self, index: Any) -> Any:
         """One index as the environment takes it."""
         return self.portable(index)
 
     def actions(self, indices: Array) -> Array:
-        """A stack of indices as the environment takes them."""
-        return self.portable(indices)
+        """A stack of indices as a batch holds actions."""
+        return self._decode(indices)
 
     def indices(self, actions: Array) -> Array:
         """A stack of the environment's actions as indices."""
@@ -73,6 +86,7 @@ class FactoredActions:
 
     def values(self, actions: Array) -> Array:
         """Actions as flat rows. Refuses those outside the space, but clips a slight overshoot."""
+        actions = self.form.rows(actions)
         if actions.size != len(actions) * self.components:
             raise ValueError(
                 f"actions has rows of shape {actions.shape[1:]}, which does not fit {self.space}"
@@ -81,15 +95,12 @@ class FactoredActions:
             raise ValueError(f"actions must be numbers, as in {self.space}, not {actions[:3]}")
         given = actions.reshape(len(actions), self.components).astype(float)
         inside = np.minimum(np.maximum(given, self.low), self.high)
-        if self.mask_size:
-            right = given == np.rint(inside)
-        else:
-            right = np.abs(given - inside) <= _OVERSHOOT * self._unit + 1e-6 * np.abs(inside)
+        near = np.abs(given - inside) <= _OVERSHOOT * self._unit + 1e-6 * np.abs(inside)
+        right = np.where(self.ordered, near, given == np.rint(inside))
         if not right.all():
             row = right.all(axis=1).argmin()
-            clip = (
-                "" if self.mask_size else "; if the environment clips its actions, clip these too"
-            )
+            clip = "; if the environment clips its actions, clip these too"
+            clip *= bool(self.ordered[~right[row]].any())
             raise ValueError(
                 f"actions row {row} is {actions[row]}, which is not in {self.space}{clip}"
             )
@@ -101,6 +112,8 @@ class FactoredActions:
 
     def masks(self, masks: Any) -> Array:
         """`mask` for a stack of masks."""
+        if self.form.is_nested(masks):
+            masks = np.array([self.mask(mask) for mask in each_mask(masks)])
         return _sized(np.atleast_2d(stack_flags(masks)), self.mask_size, self.offsets)
 
     def require_legal(self, masks: Array) -> Array:
@@ -110,8 +123,8 @@ class FactoredActions:
 
     def allows(self, indices: Array, masks: Array) -> Array:
         """Whether a mask allows an index, for one of each or for stacks."""
-        flags = np.take_along_axis(masks, self.offsets + np.asarray(indices, np.intp), axis=-1)
-        return np.asarray(flags.all(axis=-1))
+        places = self.offsets + np.asarray(indices, np.intp)[..., self.categories]
+        return np.asarray(np.take_along_axis(masks, places, axis=-1).all(axis=-1))
 
     def draw(self, rng: np.random.Generator, mask: Array | None = None) -> Array:
         """An index drawn uniformly from the legal ones."""
@@ -119,28 +132,44 @@ class FactoredActions:
 
     def draw_many(self, rng: np.random.Generator, count: int, masks: Array | None = None) -> Array:
         """`count` such indices, one for each of the `masks`."""
+        uniform = rng.random((count, self.components))
+        drawn = np.floor(uniform * self.levels) / np.maximum(self._unit, 1)
+        indices = np.where(self._whole, drawn, uniform)
         if masks is not None:
             scores = (1 + rng.random(masks.shape)) * self.require_legal(masks)
             parts = np.split(scores, self.offsets[1:], axis=1)
-            return np.column_stack([part.argmax(axis=1) for part in parts]).astype(float)
-        uniform = rng.random((count, self.components))
-        if not self._whole:
-            return uniform
-        return np.asarray(np.floor(uniform * self.levels) / np.maximum(self._unit, 1))
+            indices[:, self.categories] = np.column_stack([part.argmax(axis=1) for part in parts])
+        return indices
 
     def fits(self, space: Space) -> bool:
         """Whether every index is the same action in another space."""
+        try:
+            other = FactoredActions(space)
+        except ValueError:
+            return False
         return (
-            isinstance(space, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary)
-            and space.shape == self.space.shape
-            and (np.dtype(space.dtype).kind != "f") == self._whole
-            and np.allclose(_bounds(space), (self.low, self.high), rtol=1e-6, atol=0)
+            (space.shape, other.form.keys) == (self.space.shape, self.form.keys)
+            and np.array_equal(other._whole, self._whole)
+            and np.allclose((other.low, other.high), (self.low, self.high), rtol=1e-6, atol=0)
+        )
+
+    @cached_property
+    def _decode(self) -> partial[Array]:
+        plain = self.form.layout is None
+        return partial(
+            decode_indices,
+            low=self.low,
+            high=self.high,
+            unit=self._unit,
+            whole=self._whole,
+            shape=tuple(self.space.shape or ()) if plain else (self.components,),
+            dtype=np.dtype(self.space.dtype if plain else float).name,
         )
 
 
-def component_names(count: int) -> list[str]:
+def component_names(count: int, name: str = "action") -> list[str]:
     """What each of an action's `count` components is called in names and formulas."""
-    return [f"action[{i}]" for i in range(count)] if count > 1 else ["action"]
+    return [f"{name}[{i}]" for i in range(count)] if count > 1 else [name]
 
 
 def decode_indices(
@@ -148,19 +177,26 @@ def decode_indices(
     low: Array,
     high: Array,
     unit: Array,
-    whole: bool,
+    whole: Array,
     shape: tuple[int, ...],
     dtype: str,
 ) -> Array:
     """The action `low + unit * index`, within the bounds, for one index or a stack."""
     values = np.minimum(np.maximum(low + unit * indices, low), high)
-    values = (np.rint(values) if whole else values).astype(dtype)
+    values = np.where(whole, np.rint(values), values).astype(dtype)
     return np.asarray(values.reshape(values.shape[:-1] + shape))
 
 
-def read_component_mask(mask: Any, size: int, offsets: Array) -> Array:
+def nested_action(index: Any, decode: Callable[[Any], Array], layout: Layout) -> Any:
+    """The `Tuple` or `Dict` action that an index stands for."""
+    return nest(decode(index), layout)
+
+
+def read_component_mask(mask: Any, size: int, offsets: Array, layout: Layout | None) -> Array:
     """One mask as `size` new flags: those of each component, end to end."""
-    return _sized(read_flags(mask), size, offsets)
+    return _sized(
+        read_flags(mask) if layout is None else flags_of_parts(mask, layout), size, offsets
+    )
 
 
 def _sized(flags: Array, size: int, offsets: Array) -> Array:
@@ -173,23 +209,18 @@ def _sized(flags: Array, size: int, offsets: Array) -> Array:
     return fill_idle(flags, offsets)
 
 
-def _bounds(space: Any) -> tuple[Array, Array]:
-    """The least and the greatest value of each component."""
-    if isinstance(space, spaces.Box):
+def _describe(space: Any) -> tuple[Array, Array, Array, Array]:
+    """Each component's least and greatest value, and whether it is whole and ordered."""
+    if box := isinstance(space, spaces.Box):
         low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
         if not space.is_bounded() or np.abs([low, high]).max() > _LARGEST_BOUND:
             raise ValueError(
                 f"the action space {space} needs finite bounds; give it the range in which the "
                 f"agent should act, in the environment or with gymnasium.wrappers.TransformAction"
             )
-        return low, high
-    if isinstance(space, spaces.MultiBinary):
-        return np.zeros(space.shape).ravel(), np.ones(space.shape).ravel()
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+    elif isinstance(space, spaces.MultiBinary):
+        low, high = np.zeros(space.shape).ravel(), np.ones(space.shape).ravel()
+    else:
         low = np.ravel(space.start).astype(float)
-        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return low, low + np.ravel(counts) - 1
-    raise ValueError(
-        f"the action space {space} is not supported: "
-        "use Discrete, MultiDiscrete, MultiBinary or Box"
-    )
+        high = low + np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1
+    return low, high, np.full(len(low), space.dtype.kind != "f"), np.full(len(low), box)

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sparse_lspi.data.actions import actions_for
+from sparse_lspi.data.composite import Form
 from sparse_lspi.data.environments import describe_spec
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.logs import Dataset
@@ -76,12 +77,14 @@ def _steps(episode: Any, coordinates: Coordinates, action_space: Any) -> Transit
     # An episode holds one more observation than it has steps.
     terminated, truncated = episode.terminations, np.array(episode.truncations, dtype=bool)
     truncated[-1] |= not terminated[-1]
+    form = Form(action_space)
     try:
         observations = coordinates.rows(episode.observations).reshape(-1, *coordinates.shape)
         masks = (episode.infos or {}).get(MASK)
         if masks is not None:
-            masks = stack_flags(_as_logged(masks))
-            sizes = FactoredActions(action_space).levels
+            masks, parts = _as_logged(masks), FactoredActions(action_space)
+            masks = parts.masks(masks) if form.is_nested(masks) else stack_flags(masks)
+            sizes = parts.levels
             if masks.shape[1] == sizes.sum() == sizes.prod(dtype=float):
                 # In a batch, masks of this length would be taken for one flag an action.
                 masks = np.asarray(actions_for(action_space).masks(masks))
@@ -89,7 +92,7 @@ def _steps(episode: Any, coordinates: Coordinates, action_space: Any) -> Transit
                 masks = np.vstack([np.ones_like(masks[:1]), masks])
         return Transitions(
             observations[:-1],
-            episode.actions,
+            form.rows(episode.actions),
             episode.rewards,
             observations[1:],
             terminated,

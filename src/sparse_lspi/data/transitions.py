@@ -43,7 +43,8 @@ class Transitions:
 
     Args:
         observations: An array or a data frame, or a list of tuples or dicts, which are held flat.
-        actions: In the environment's own action space; for `Labels`, the labels.
+        actions: In the environment's own action space; for `Labels`, the labels. Tuples and dicts
+            are held flat, with a label inside them as its position.
         rewards: One number a row.
         next_observations: None takes them from the following rows. An episode's last row is then
             dropped, unless it terminated.

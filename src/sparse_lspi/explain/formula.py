@@ -12,7 +12,7 @@ from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.variables import EVERY_ACTION
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.factored import FactoredActions, component_names
+from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.features.layouts.layout import basis_of, layout_for
 from sparse_lspi.features.terms import CONSTANT, Terms
 from sparse_lspi.iteration.loop import Iterate
@@ -101,10 +101,10 @@ def printable(text: str) -> str:
 
 
 def _component(i: int, actions: FactoredActions, sums: _Sums) -> list[str]:
-    name, low, high = component_names(actions.components)[i], actions.low[i], actions.high[i]
+    name, low, high = actions.names[i], actions.low[i], actions.high[i]
     if not actions.ordered[i]:
         first = int(actions.offsets[i])
-        return _choice(name, {first + k: f"{low + k:g}" for k in range(actions.levels[i])}, sums)
+        return _choice(name, dict(enumerate(actions.category_names(i), first)), sums)
     amount = f"clip({_sum(sums.get(i, []))}, {low:.7g}, {high:.7g})"
     return [f"{name} = round({amount})" if actions.levels[i] else f"{name} = {amount}"]
 

@@ -9,7 +9,6 @@ from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.factored import component_names
 from sparse_lspi.data.reading import Structure
 from sparse_lspi.data.spaces import Coordinates
 
@@ -28,13 +27,13 @@ def action_shares(agent: LSPI) -> dict[str, float]:
             actions.name(a): float(counted[a]) for a in np.argsort(-counted, kind="stable").tolist()
         }
     shares: dict[str, float] = {}
-    for i, name in enumerate(component_names(actions.components)):
+    for i, name in enumerate(actions.names):
         if actions.ordered[i]:
             ends = np.linspace(actions.low[i], actions.high[i], 4).round(9)
             labels = [f"{name} from {ends[k]:.3g} to {ends[k + 1]:.3g}" for k in range(3)]
             parts = np.minimum(3 * chosen[:, i], 2)
         else:
-            labels = [f"{name}={actions.low[i] + k:g}" for k in range(actions.levels[i])]
+            labels = [f"{name}={category}" for category in actions.category_names(i)]
             parts = chosen[:, i]
         counted = np.bincount(parts.astype(int), minlength=len(labels)) / len(chosen)
         shares |= dict(zip(labels, counted.tolist(), strict=True))

@@ -55,7 +55,7 @@ def ask(policy: Policy, problem: Problem, observations: Array, masks: Array | No
     """
     actions = problem.actions
     if not (isinstance(actions, Actions) and isinstance(actions.space, Discrete)):
-        answers = act_on_rows(policy, problem.coordinates, observations, masks)
+        answers = act_on_rows(policy, problem.coordinates, actions.form, observations, masks)
         listed = isinstance(actions, Actions) and answers.shape[1:] == (actions.size,)
         if not listed or answers[0].size == np.prod(actions.space.shape or ()):
             return Decisions.certain(answers)
@@ -63,7 +63,7 @@ def ask(policy: Policy, problem: Problem, observations: Array, masks: Array | No
         rows = observations.reshape(len(observations), -1)
         answers = _stacked([policy.act(problem.coordinates.unflatten(x)) for x in rows], actions)
     else:
-        answers = act_on_rows(policy, problem.coordinates, observations, masks)
+        answers = act_on_rows(policy, problem.coordinates, actions.form, observations, masks)
         answers = _stacked(answers.tolist(), actions) if answers.dtype == object else answers
     assert isinstance(actions, Actions)
     if answers.size == len(answers) and (answers.ndim == 1 or actions.size > 1):

@@ -46,7 +46,7 @@ def solve_policy(
             rows = segment.batch[live]
             states = rows.next_observations, rows.next_action_masks
             actions[live] = problem.actions.indices(
-                act_on_rows(player, problem.coordinates, *states)
+                act_on_rows(player, problem.coordinates, problem.actions.form, *states)
             )
         return actions, segment.batch.rewards
 

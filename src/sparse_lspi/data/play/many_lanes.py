@@ -48,7 +48,7 @@ class ManyLanes(Lanes):
             masks, rows = self.masks, self.rows.reshape(self.count, *self.reader.shape)
             if masks is not None and self._mode is AutoresetMode.NEXT_STEP:
                 masks = masks | (self.began > self.clock)[:, None]  # An idle lane may take any.
-            return np.array(act_on_rows(policy, self.reader, rows, masks))
+            return np.array(act_on_rows(policy, self.reader, self.actions.form, rows, masks))
 
         return choose
 
@@ -59,7 +59,8 @@ class ManyLanes(Lanes):
 
     def _step(self, actions: Array) -> Step:
         before, began = (self.rows, self.masks, actions.copy()), self.began
-        observations, rewards, terminated, truncated, info = unpack(self.env.step(actions), "step")
+        stepped = self.env.step(self.actions.form.nested(actions))
+        observations, rewards, terminated, truncated, info = unpack(stepped, "step")
         rewards = read_values(rewards, "reward", self.count, self.steps)
         terminated = read_values(terminated, "terminated", self.count, self.steps)
         truncated = read_values(truncated, "truncated", self.count, self.steps)

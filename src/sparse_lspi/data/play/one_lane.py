@@ -36,11 +36,12 @@ class OneLane(Lanes):
         if hasattr(policy, "act") and not (hasattr(policy, "act_many") and remembers(policy)):
             return lambda: policy.act(self.observation, self.masks)
         shape, whole = (1, *self.reader.shape), isinstance(self.env.action_space, Discrete)
+        form = self.actions.form
 
         def choose() -> Any:
             row = self.rows if self._flat else self._row(self.observation, "step")
             masks = None if self.masks is None else require_legal(self.masks)[None]
-            actions = np.asarray(policy.act_many(np.asarray(row).reshape(shape), masks))
+            actions = form.rows(policy.act_many(np.asarray(row).reshape(shape), masks))
             return actions.item() if whole else actions[0, ...]
 
         return choose
@@ -52,7 +53,10 @@ class OneLane(Lanes):
 
     def _step(self, action: Any) -> Step:
         row, mask = self.rows, self.masks
-        taken = action if type(action) is int else np.array(action)
+        taken = action
+        if type(action) is not int:
+            taken = self.actions.form.row(action)
+            action = self.actions.form.nested(action) if type(action) is np.ndarray else action
         observation, reward, terminated, truncated, info = unpack(self.env.step(action), "step")
         if not (isinstance(reward, _NUMBERS) and math.isfinite(reward)):
             reward = read_values(reward, "reward", 1, self.steps).item()

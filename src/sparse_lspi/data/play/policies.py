@@ -8,6 +8,7 @@ import numpy as np
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions, AnyActions, JointMask, actions_for
+from sparse_lspi.data.composite import Form
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.masks import require_legal
 from sparse_lspi.data.spaces import Reader, Space
@@ -90,14 +91,14 @@ def begin_of(policy: Any, lanes: int) -> Callable[[Array], Any] | None:
 
 
 def act_on_rows(
-    policy: AnyPolicy, reader: Reader, observations: Array, masks: Array | None
+    policy: AnyPolicy, reader: Reader, form: Form, observations: Array, masks: Array | None
 ) -> Array:
-    """The policy's action for each of a stack of observations."""
+    """The policy's action for each of a stack of observations, as a batch holds actions."""
     if masks is not None:
         masks = require_legal(masks).view(JointMask)
     if hasattr(policy, "act_many"):
-        return np.asarray(policy.act_many(observations, masks))
-    return np.array(
+        return form.rows(policy.act_many(observations, masks))
+    return form.rows(
         [
             policy.act(reader.unflatten(row.ravel()), None if masks is None else masks[i])
             for i, row in enumerate(observations)

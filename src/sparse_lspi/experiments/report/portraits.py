@@ -13,7 +13,6 @@ from sparse_lspi.agent.inspection.importance import indices_in
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.factored import component_names
 from sparse_lspi.experiments.report.drawing import COLOURS, legend, picture, shortened
 from sparse_lspi.explain.simplify import Simplified
 from sparse_lspi.explain.summary import Axis, grid_importance, policy_over
@@ -86,7 +85,7 @@ def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
         else:
             main = int(seen.std(axis=0).argmax())
             name, low, high = (
-                component_names(actions.components)[main],
+                actions.names[main],
                 actions.low[main],
                 actions.high[main],
             )

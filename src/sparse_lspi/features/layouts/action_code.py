@@ -30,6 +30,17 @@ def best_positions(outputs: Array, ranges: Array | None) -> Array:
     return np.asarray(np.minimum(np.maximum((top + 1) / 2, low), high))
 
 
+def best_of_both(outputs: Array, legal: Array | None, levels: tuple[int, ...]) -> Array:
+    """The best amounts and categories. `legal` has the flags, and may go on with the ranges."""
+    amounts, flags = np.array(levels) == 0, sum(levels)
+    end, best = 1 + 2 * amounts.sum(), np.empty((len(outputs), len(levels)))
+    ranges = None if legal is None or legal.shape[1] == flags else legal[:, flags:]
+    best[:, amounts] = best_positions(outputs[:, :end], ranges)
+    allowed = None if legal is None else legal[:, :flags]
+    best[:, ~amounts] = best_categories(outputs[:, end - 1 :], allowed, tuple(filter(None, levels)))
+    return best
+
+
 def best_categories(outputs: Array, legal: Array | None, levels: tuple[int, ...]) -> Array:
     """The number of each component's best category, among those that are `legal`."""
     scores = outputs[:, 1:] if legal is None else np.where(legal, outputs[:, 1:], -np.inf)
@@ -45,7 +56,8 @@ class ActionCode:
     """`levels` counts each component's categories, and is 0 for those of a `Box`.
 
     A `Box` component at position u, from −1 to 1, has the terms u and u² − ⅓. A category has one
-    indicator for each of its m values, less 1/m. Listed actions are one component.
+    indicator for each of its m values, less 1/m. Amounts come first. Listed actions are one
+    component.
 
     >>> ActionCode((0,)).encode(np.array([[1.0]])).round(2).tolist()
     [[1.0, 1.0, 0.67]]
@@ -68,10 +80,10 @@ class ActionCode:
     @cached_property
     def names(self) -> list[str]:
         """Of the entries after the first."""
-        parts = component_names(len(self.levels))
-        if self.ordered:
-            return [*parts, *(f"{part}²" for part in parts)]
-        return [f"{part}={k}" for part, m in zip(parts, self.levels, strict=True) for k in range(m)]
+        parts = list(zip(component_names(len(self.levels)), self.levels, strict=True))
+        amounts = [part for part, m in parts if not m]
+        flags = [f"{part}={k}" for part, m in parts for k in range(m)]
+        return [*amounts, *(f"{part}²" for part in amounts), *flags]
 
     @property
     def size(self) -> int:
@@ -80,12 +92,12 @@ class ActionCode:
     def encode(self, indices: Array) -> Array:
         """One code a row, for indices as `Actions` or `FactoredActions` give them."""
         indices = indices.reshape(len(indices), len(self.levels))
-        if self.ordered:
-            u = 2 * indices - 1
-            return np.column_stack([np.ones(len(u)), u, u * u - 1 / 3])
-        levels = np.array(self.levels)
-        codes = np.tile(np.append(1.0, -1 / np.repeat(levels, levels)), (len(indices), 1))
-        columns = 1 + np.cumsum(levels) - levels + indices.astype(np.intp)
+        amounts = np.array(self.levels) == 0
+        u, levels = 2 * indices[:, amounts] - 1, np.array(self.levels)[~amounts]
+        flags = np.broadcast_to(-1 / np.repeat(levels, levels), (len(u), levels.sum()))
+        codes = np.column_stack([np.ones(len(u)), u, u * u - 1 / 3, flags])
+        starts = 1 + 2 * u.shape[1] + np.cumsum(levels) - levels
+        columns = starts + indices[:, ~amounts].astype(np.intp)
         codes[np.arange(len(codes))[:, None], columns] += 1
         return codes
 
@@ -96,4 +108,5 @@ class ActionCode:
     @cached_property
     def best(self) -> Callable[[Array, Array | None], Array]:
         """From outputs and masks to the greedy indices, with numpy alone."""
-        return best_positions if self.ordered else partial(best_categories, levels=self.levels)
+        best = best_categories if all(self.levels) else best_of_both
+        return best_positions if self.ordered else partial(best, levels=self.levels)
