@@ -73,7 +73,9 @@ def lander(seed, demonstrations, steps):
         agent.fit(collector.collect(as_policy(noisy), 10**6, demonstrations))
         said = f"demonstrator {np.mean(collector.returns):.0f}, "
         said += f"fit {evaluate(agent, name, 20, TEST_SEED).mean:.0f}, "
-    return f"{said}after {steps:,} steps {evaluate(agent.learn(steps), name, 30, TEST_SEED).mean:.0f}"
+    return (
+        f"{said}after {steps:,} steps {evaluate(agent.learn(steps), name, 30, TEST_SEED).mean:.0f}"
+    )
 
 
 def main(task, *seeds):

@@ -155,6 +155,7 @@ def test_success_ends_lengths_and_named_numbers_are_reported(mode):
     expected = {"mean": 4 * long, "sum": 36 * long, "max": 8 * long, "last": 0}
     assert score.info["motor.load"] == pytest.approx(expected)
     assert evaluate(FirstLegal(), Corridor, 2).success_rate is None
-    for name, message in (("lode", "no step's info holds"), ("name", "must be one number")):
-        with pytest.raises(ValueError, match=message):
-            evaluate(FirstLegal(), env, 2, info=[name])
+    with pytest.warns(UserWarning, match="no step's info held a number called 'lode'"):
+        assert evaluate(FirstLegal(), env, 2, info=["lode"]).info == {}
+    with pytest.raises(ValueError, match="must be one number"):
+        evaluate(FirstLegal(), env, 2, info=["name"])

@@ -54,7 +54,9 @@ def test_gymnasiums_wrappers_are_rebuilt_by_the_other_commands(run, no_curve):
     run("train --out run --resume --steps 400 --test-episodes 0")
     score = json.loads(run("evaluate run --episodes 2 --json").stdout)
     assert score["mean"] == score["mean_length"] / 2 and score["success_rate"] is None
-    assert "plain Python values" in run("train CartPole-v1 --wrapper 'A(print(1))'", 1).stderr
+    assert (
+        "plain Python values" in run("train CartPole-v1 --wrapper 'ClipReward(print(1))'", 1).stderr
+    )
 
 
 def test_your_own_wrapper_runs_only_where_you_name_it(run, no_curve):

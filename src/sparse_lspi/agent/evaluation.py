@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -67,8 +68,9 @@ class Evaluation:
         info = {}
         for name, rows in zip(names, numbers.swapaxes(0, 1), strict=True):
             if np.isnan(rows[:, 0]).all():
-                raise ValueError(f"no step's info holds a number called {name!r}")
-            info[name] = dict(zip(SUMMARIES, np.nanmean(rows, axis=0).tolist(), strict=True))
+                warnings.warn(f"no step's info held a number called {name!r}", stacklevel=2)
+            else:
+                info[name] = dict(zip(SUMMARIES, np.nanmean(rows, axis=0).tolist(), strict=True))
         successes = None if np.isnan(success).all() else float((success > 0).mean())
         cap = int(lengths[capped].max()) if capped.any() else cap
         length, ends = float(lengths.mean()), float(terminated.mean())

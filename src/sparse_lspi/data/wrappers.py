@@ -10,6 +10,8 @@ from typing import Any
 
 import gymnasium
 
+from sparse_lspi.limits import suggestion
+
 WRAPPERS = "wrapped_in"
 """The keyword of `make_env` that lists them."""
 _GYMNASIUM = "gymnasium.wrappers"
@@ -42,6 +44,9 @@ def named(wrapper: Any) -> Named:
         raise ValueError(f"write a wrapper as module:Name(arguments), not as {wrapper!r}")
     if ":" not in kind:
         kind = f"{_GYMNASIUM}:{kind.removeprefix(_GYMNASIUM + '.')}"
+    module, _, name = kind.rpartition(":")
+    if module == _GYMNASIUM and name not in (known := gymnasium.wrappers.__all__):
+        raise ValueError(f"Gymnasium has no wrapper {name!r}{suggestion(name, known)}")
     return Named({**wrapper, "kind": kind})
 
 

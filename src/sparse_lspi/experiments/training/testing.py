@@ -20,6 +20,7 @@ from sparse_lspi.data.play.collection import collect
 from sparse_lspi.data.play.interface import bulk_of
 from sparse_lspi.data.play.policies import Policy, RandomPolicy
 from sparse_lspi.offline.interval import short_number
+from sparse_lspi.processes.workers import Workers
 
 _Maker: TypeAlias = Callable[[np.random.Generator], Policy]
 
@@ -179,7 +180,8 @@ def final_test(
         cap = math.ceil(own.steps / few)
         own = play(lambda rng: agent, few, 0, own.steps)
     # Returns compare only if the episodes are cut alike.
-    cap, first = (own.max_steps, own.steps) if own.capped else (None, _GROWTH)
+    whole = math.ceil(own.mean_length + 1) * (env.count if isinstance(env, Workers) else 1)
+    cap, first = (own.max_steps, own.steps) if own.capped else (None, max(_GROWTH, whole))
     random = play(partial(RandomPolicy, actions), episodes, seconds / 2, first)
     indices, looked = _candidates(agent, env)
     makers = [partial(_Constant, actions, index) for index in indices]
