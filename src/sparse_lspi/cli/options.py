@@ -75,7 +75,7 @@ columns = click.option(
     multiple=True,
     callback=_columns,
     help="A table's column for episode, step, action, reward, terminated, truncated or "
-    "propensity; or its columns, with commas, for observations, ignore or categories.",
+    "propensity; or its columns, with commas, for action, observations, ignore or categories.",
 )
 recipe = click.option("--recipe", metavar="FILE|NAME", help="A TOML file, or a shipped recipe.")
 gamma = click.option("--gamma", type=float, help="The discount.")

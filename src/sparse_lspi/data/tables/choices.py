@@ -1,4 +1,4 @@
-"""The column of a table's actions: their space and their values."""
+"""The columns of a table's actions: their space and their values."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,18 +7,41 @@ import numpy as np
 from gymnasium import spaces
 
 from sparse_lspi.arrays import Array
+from sparse_lspi.data.composite import Form
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.tables.cells import Column
 from sparse_lspi.data.tables.inputs import observed_values, require_plain
 from sparse_lspi.data.tables.numerals import NO_VALUE, NOTHING
+from sparse_lspi.data.tables.roles import named
 from sparse_lspi.data.tables.values import EXACT
-from sparse_lspi.envs.labelled import Labels
+from sparse_lspi.envs.labelled import Labels, Number
 
 _MOST_NUMBERED_ACTIONS = 30, 200  # With fractions, and without.
 _NO_ACTION = NO_VALUE - NOTHING
 
 
-def action_space(column: Column) -> Space:
+def action_space(columns: list[Column]) -> Space:
+    """That of the one column, or else a `Dict` with a part for each."""
+    parts = {column.name: _space(column) for column in columns}
+    if len(parts) == 1:
+        return parts[columns[0].name]
+    for name, part in parts.items():
+        if isinstance(part, spaces.Box) and not part.shape:  # So that it acts with a plain number.
+            parts[name] = Number(part.low, part.high, dtype=part.dtype)
+    return spaces.Dict(parts)
+
+
+def action_values(columns: list[Column], space: Space) -> Array:
+    """The columns' actions, as `Transitions` holds them."""
+    if isinstance(space, spaces.Dict):
+        own = zip(space.spaces, named(columns, list(space.spaces), "the agent"), strict=True)
+        return Form(space).rows({name: _values(column, space[name]) for name, column in own})
+    if len(columns) > 1:
+        raise ValueError(f"the agent's action is one column, of {space}")
+    return _values(columns[0], space)
+
+
+def _space(column: Column) -> Space:
     """Labels, or a range if the actions are amounts of which there are many."""
     require_plain(column)
     if column.is_array:
@@ -36,8 +59,7 @@ def action_space(column: Column) -> Space:
     return Labels(_labels(column)[0])
 
 
-def action_values(column: Column, space: Space) -> Array:
-    """The column's actions, as `Transitions` holds them."""
+def _values(column: Column, space: Space) -> Array:
     if isinstance(space, Labels):
         _labels(column)
         return np.array(observed_values(replace(column, categorical=True), space).tolist())

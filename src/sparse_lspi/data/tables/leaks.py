@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.arrays import Array
+from sparse_lspi.data.composite import Form
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.tables.cells import Column
 from sparse_lspi.envs.labelled import Labels
@@ -26,7 +27,7 @@ _FEW_AMOUNTS = 4
 
 @dataclass(frozen=True, eq=False)
 class Taken:
-    """The `column` of the actions, and each row's place among their `labels`; none for amounts."""
+    """A `column` of the actions, and each row's place among their `labels`; none for amounts."""
 
     column: Column
     labels: list[Any]
@@ -34,9 +35,11 @@ class Taken:
 
     @classmethod
     def of(cls, column: Column, actions: Array, space: Space) -> "Taken":
-        if not isinstance(space, Labels):
+        if not all(isinstance(part, Labels) for part in Form(space).parts.values()):
             return cls(column, [], np.zeros(0, int))
-        labels, places = np.unique(actions, return_inverse=True)
+        labels, places = np.unique(
+            actions, axis=0 if actions.ndim > 1 else None, return_inverse=True
+        )
         return cls(column, labels.tolist(), places)
 
     def find_propensity(self, suspects: list[Column], states: list[Column]) -> Column | None:

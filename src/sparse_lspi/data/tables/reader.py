@@ -28,7 +28,7 @@ def read_table(
     *,
     episode: str | None = None,
     step: str | None = None,
-    action: str | None = None,
+    action: str | Collection[str] | None = None,
     reward: str | None = None,
     terminated: str | None = None,
     truncated: str | None = None,
@@ -50,7 +50,7 @@ def read_table(
         episode: What the row belongs to. With no episodes, each row is a decision by itself.
         step: The order within an episode, as a number or a date. By default a column that
             tells the time, or else the table's order.
-        action: What was done: a label, or an amount.
+        action: What was done: a label, an amount or an array. Several columns make a `Dict`.
         reward: What it earned.
         terminated: True where no reward can follow.
         truncated: True where the record of an episode stops early.
@@ -69,65 +69,57 @@ def read_table(
     >>> data.action_space, list(data.observation_space)
     (Labels(['call', 'mail']), ['age'])
     """
-    given = dict(
-        zip(ROLES, (episode, step, action, reward, terminated, truncated, propensity), strict=True)
-    )
-    read = read_columns(
-        source, {key for keys in usual_names(given).values() for key in keys}, encoding
-    )
-    table, notes = _prepared(read, ignore, categories, decimal)
+    like = getattr(like, "problem", like)
+    names = episode, step, action, reward, terminated, truncated, propensity
+    given: dict[str, Any] = dict(zip(ROLES, names, strict=True))
+    if action is None and isinstance(getattr(like, "action_space", None), spaces.Dict):
+        given["action"] = list(like.action_space.spaces)
+    landmarks = {key for keys in usual_names(given).values() for key in keys}
+    table, notes = _prepared(read_columns(source, landmarks, encoding), ignore, categories, decimal)
     ignored = named(table, ignore, "ignore")
-    roles = find_roles([column for column in table if column not in ignored], given)
+    roles, acted = find_roles([column for column in table if column not in ignored], given)
     rewards = roles["reward"].numbers()
     roles["reward"].refuse(np.full(len(rewards), rewards.ndim > 1), "is not one number; split it")
     roles["reward"].refuse(np.isnan(rewards), "gives no reward")
-    others = [column for column in table if column not in roles.values()]
+    others = [column for column in table if column not in (*roles.values(), *acted)]
     twins = next_columns([column for column in others if column not in ignored])
-    absent = [role for role, name in given.items() if name == NONE]
+    absent = [role for role, name in given.items() if isinstance(name, str) and name == NONE]
     order = put_in_order(roles, others, ignored, absent, rewards, bool(twins))
     roles |= order.found
     order, clock = settle_horizon(order, roles, rewards, trusted=terminated is not None)
+    action_space = choices.action_space(acted) if like is None else like.action_space
+    actions = choices.action_values(acted, action_space)
 
-    like = getattr(like, "problem", like)
-    action_space = choices.action_space(roles["action"]) if like is None else like.action_space
-    actions = choices.action_values(roles["action"], action_space)
     reasons = dict.fromkeys(twins.values(), "it is not known until afterwards")
     candidates = [column for column in others if column not in (*ignored, *reasons)]
     # A count such as the day's number orders the rows, and may bear on the decision too.
     candidates = [c for c in candidates if c not in roles.values() or is_count(c)]
-    if like is not None:
-        if not isinstance(like.observation_space, spaces.Dict):
-            raise ValueError(f"a table's columns cannot be read as {like.observation_space}")
-        chosen = named(table, list(like.observation_space.spaces), "the agent")
-    elif observations is not None:
-        chosen = named(table, observations, "observations")
-    else:
-        chosen = None
-    taken = Taken.of(roles["action"], actions, action_space)
-    if "propensity" not in (*roles, *absent):
-        unseen = [column for column in candidates if column not in (chosen or ())]
-        if column := taken.find_propensity(unseen, candidates):
-            roles["propensity"] = column
-    if chosen is None:
-        candidates = [column for column in candidates if column is not roles.get("propensity")]
+    chosen, chances = _asked_for(table, observations, like), None
+    taken = Taken.of(acted[0], actions, action_space)
+    logged = roles.pop("propensity", None)
+    if logged is None and "propensity" not in absent:
+        logged = taken.find_propensity([c for c in candidates if c not in chosen], candidates)
+    if logged is not None:
+        if logged in chosen and propensity is not None:
+            raise ValueError(f"{propensity!r} gives the action away, so it cannot be observed")
+        if (chances := taken.chances(logged, trusted=propensity is not None)) is not None:
+            roles["propensity"] = logged
+        reasons[logged] = "it does not fit the actions as their probability"
+    if like is None and observations is None:
         labelled = named(table, categories, "categories")
-        reasons |= inputs.reasons_to_leave_out([c for c in candidates if c not in labelled], order)
-        reasons |= taken.telltales([column for column in candidates if column not in reasons])
+        doubted = [column for column in candidates if column not in (*labelled, *reasons)]
+        reasons |= inputs.reasons_to_leave_out(doubted, order)
+        for column in acted:
+            part = choices.action_space([column])
+            own = Taken.of(column, choices.action_values([column], part), part)
+            reasons |= own.telltales([c for c in candidates if c not in reasons])
         chosen = [column for column in candidates if column not in reasons]
         chosen += [clock] if clock and clock not in (*chosen, *ignored) else []
-    chances = None
-    if "propensity" in roles:
-        if roles["propensity"] in chosen and propensity is not None:
-            raise ValueError(f"{propensity!r} gives the action away, so it cannot be observed")
-        chances = taken.chances(roles["propensity"], trusted=propensity is not None)
-        if chances is None:
-            others.append(unfit := roles.pop("propensity"))
-            reasons[unfit] = "it does not fit the actions as their probability"
     following = [twins[column] for column in chosen] if twins.keys() >= {*chosen} else []
     left_out = [
         f"Left out {column.name!r}: {reasons.get(column, 'it is not among the inputs')}."
-        for column in dict.fromkeys(others)
-        if column not in (*chosen, *following, *roles.values())
+        for column in table
+        if column not in (*chosen, *following, *roles.values(), *acted)
     ]
     if not chosen:
         raise ValueError(" ".join(["the table has no column to base a decision on.", *left_out]))
@@ -137,8 +129,19 @@ def read_table(
         seen[at] = seen[at].then(twin[order.rows], order.terminated)
     space = inputs.observation_space(seen) if like is None else like.observation_space
     batch = as_batch(space, seen, actions, rewards, chances, order)
-    notes = [*_describe(roles, space, action_space, following), *left_out, *order.notes, *notes]
-    return Dataset(batch, space, action_space, notes=tuple(notes))
+    described = _describe(roles, acted, space, action_space, following)
+    return Dataset(batch, space, action_space, notes=(*described, *left_out, *order.notes, *notes))
+
+
+def _asked_for(
+    table: list[Column], observations: Collection[str] | None, like: Any
+) -> list[Column]:
+    """The inputs, if they are not left to be chosen."""
+    if like is None:
+        return named(table, () if observations is None else observations, "observations")
+    if not isinstance(like.observation_space, spaces.Dict):
+        raise ValueError(f"a table's columns cannot be read as {like.observation_space}")
+    return named(table, list(like.observation_space.spaces), "the agent")
 
 
 def _prepared(
@@ -163,17 +166,24 @@ def _prepared(
 
 
 def _describe(
-    roles: Mapping[str, Column], space: spaces.Dict, action_space: Space, following: list[Column]
+    roles: Mapping[str, Column],
+    acted: list[Column],
+    space: spaces.Dict,
+    action_space: Space,
+    following: list[Column],
 ) -> list[str]:
-    taken = ", ".join(f"{column.name!r} as {ROLES[role]}" for role, column in roles.items())
-    observed = ", ".join(f"{name!r} ({_kind(part)})" for name, part in space.spaces.items())
-    notes = [f"Took {taken}.", f"Actions: {_kind(action_space)}.", f"Observed {observed}."]
+    names = {role: repr(roles[role].name) for role in ROLES if role in roles}
+    names["action"] = " and ".join(repr(column.name) for column in acted)
+    taken = ", ".join(f"{name} as {ROLES[role]}" for role, name in names.items())
+    notes = [f"Took {taken}.", f"Actions: {_kind(action_space)}.", f"Observed {_kind(space)}."]
     if following:
         notes.append(f"Took {', '.join(repr(c.name) for c in following)} as the next observation.")
     return notes
 
 
 def _kind(space: Space) -> str:
+    if isinstance(space, spaces.Dict):
+        return ", ".join(f"{name!r} ({_kind(part)})" for name, part in space.spaces.items())
     if isinstance(space, Labels):
         labels = ["missing" if label is None else repr(label) for label in space.labels]
         return ", ".join(labels) if len(labels) <= _LABELS_SHOWN else f"{len(labels):,} labels"

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from sparse_lspi.data.tables.cells import Column, key_of
 
 ROLES = {
@@ -32,29 +34,49 @@ NONE = ""
 """In place of a column's name, says that the table has none for that role."""
 
 
-def usual_names(given: Mapping[str, str | None]) -> dict[str, list[str]]:
+def usual_names(given: Mapping[str, Any]) -> dict[str, list[str]]:
     """The keys under which each role's column is looked for."""
     return {
-        role: _USUAL_NAMES[role].split() if name is None else [key_of(str(name))] * (name != NONE)
+        role: _USUAL_NAMES[role].split() if name is None else [key_of(n) for n in _listed(name)]
         for role, name in given.items()
     }
 
 
-def find_roles(table: list[Column], given: Mapping[str, str | None]) -> dict[str, Column]:
-    """The column of each role that has one. A name that was given outranks a usual one."""
-    asked = {r: named(table, [name], r)[0] for r, name in given.items() if name not in (None, NONE)}
-    if len({*asked.values()}) < len(asked):
+def find_roles(
+    table: list[Column], given: Mapping[str, Any]
+) -> tuple[dict[str, Column], list[Column]]:
+    """The column of each role that has one, and all those of the action.
+
+    A name that was given outranks a usual one.
+    """
+    wanted = {role: _listed(name) for role, name in given.items() if name is not None}
+    if len(names := wanted.get("action", [])) == 1 and key_of(names[0]) not in {
+        c.key for c in table
+    }:
+        wanted["action"] = names[0].split(",")  # As a command gives several.
+    asked = {role: named(table, names, role) for role, names in wanted.items() if names}
+    used = [column for columns in asked.values() for column in columns]
+    if len({*used}) < len(used):
         raise ValueError(f"one column cannot serve twice, as in { {r: given[r] for r in asked} }")
-    free, roles = {c.key: c for c in table if c not in asked.values()}, {}
+    free, roles = {c.key: c for c in table if c not in used}, {}
     for role, keys in usual_names(given).items():
-        if found := asked.get(role) or next((free.pop(key) for key in keys if key in free), None):
+        if role in asked:
+            roles[role] = asked[role][0]
+        elif found := next((free.pop(key) for key in keys if key in free), None):
             roles[role] = found
         elif role in ("action", "reward"):
             raise ValueError(
                 f"no column is named {role!r}; say which holds it with {role}=NAME, or "
                 f"--column {role}=NAME. {_listing(table)}"
             )
-    return roles
+    for role in asked.keys() - {"action"}:
+        if len(asked[role]) > 1:
+            raise ValueError(f"{role} must be one column; combine {given[role]} into one")
+    return roles, asked.get("action", [roles["action"]])
+
+
+def _listed(names: Any) -> list[str]:
+    return [str(name) for name in ([names] if np.isscalar(names) else names) if name != NONE]
 
 
 def is_named_like(column: Column, *roles: str) -> bool:
