@@ -42,6 +42,7 @@ class Form:
     def __init__(self, space: Space) -> None:
         self.space, self.parts = space, dict(_parts(space, "action"))
         self.owners = [part for part in self.parts.values() for _ in range(_size(part.shape))]
+        self.has_amounts = any(isinstance(part, spaces.Box) for part in self.owners)
         self.layout = _layout(space) if isinstance(space, spaces.Dict | spaces.Tuple) else None
 
     @property

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from gymnasium.spaces import Box
 
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
@@ -44,7 +43,7 @@ def formula_agent(
     table, features, grid = weights, used, teacher.problem.action_grid
     if isinstance(actions, FactoredActions):
         table, features = _coded(weights, actions), used + terms.size * (1 + outputs)
-    elif isinstance(actions.space, Box):
+    elif actions.form.has_amounts:
         grid = actions.grid
     q = QFunction(layout_for(terms, coordinates, actions), table.T.ravel(), tried=needed)
     owners = np.full(len(outputs), EVERY_ACTION) if coordinates.action_rows else outputs

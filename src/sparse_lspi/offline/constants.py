@@ -1,7 +1,6 @@
 """Constant actions: the simplest rivals of a policy."""
 
 import numpy as np
-from gymnasium.spaces import Box
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.offline.choices import CONSTANTS, FOLDS, WELL_SUPPORTED
@@ -31,7 +30,7 @@ def constants_by_fold(estimator: Estimator) -> Decisions:
 def _candidates(estimator: Estimator) -> Array:
     """The critic's favourites or, if it has no list of actions, some typical ones."""
     log, problem, taken = estimator.log, estimator.problem, estimator.log.batch.actions
-    if isinstance(problem.action_space, Box):
+    if problem.actions.form.has_amounts:
         shares = (np.arange(2 * CONSTANTS) + 0.5) / (2 * CONSTANTS)
         return np.asarray(np.quantile(taken, shares, axis=0, method="nearest"))
     if estimator.critics.inputs.by_action:

@@ -50,12 +50,12 @@ class Inputs:
     """
 
     def __init__(self, problem: Problem, log: Log) -> None:
-        self.problem, space = problem, problem.action_space
+        self.problem = problem
         self._default = default = isinstance(problem.features, Automatic)
         self._rows = problem.coordinates.action_rows
         self.stages = log.steps.max() + 1 if log.is_short else 1
         self._timed = default and not log.is_short and log.horizon > 0
-        listed = isinstance(problem.actions, Actions) and not isinstance(space, Box)
+        listed = isinstance(problem.actions, Actions) and not problem.actions.form.has_amounts
         few = listed and problem.actions.mask_size * self.stages <= _MOST_GROUPS
         numbered = listed and problem.coordinates.size == 1 and problem.coordinates.levels.all()
         self.by_action = not self._rows and (

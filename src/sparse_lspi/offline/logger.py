@@ -7,6 +7,7 @@ import numpy as np
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.placing.scaling import Scaling
@@ -49,10 +50,30 @@ def support_of(problem: Problem, batch: Transitions) -> AnySupport | None:
         taken = problem.actions.indices(batch.actions)
         with one_thread():
             return range_support(batch.flat_observations, taken, problem.rng(0, 1))
+    if isinstance(problem.actions, FactoredActions) and problem.actions.ordered.any():
+        return mixed_support(problem, batch, batch.flat_observations)
     support, restricts = _support(
         problem, batch, is_numbered(problem.coordinates, batch.observations)
     )
     return support if restricts else None
+
+
+def mixed_support(
+    problem: Problem, batch: Transitions, x: Array, outside: float = OUTSIDE_RANGE
+) -> RangeSupport:
+    """For actions with categories and amounts. The amounts' range depends on `x`."""
+    actions = FactoredActions(problem.action_space)
+    amounts = actions.indices(batch.actions)[:, actions.ordered]
+    with one_thread():
+        ranges = range_support(x, amounts, problem.rng(0, 1), outside)
+    if ranges is None:
+        zeros = np.zeros(amounts.shape[1])
+        scaling = Scaling.of(x[:_MOST_ROWS].astype(float))
+        ranges = RangeSupport(scaling, _constant(scaling.apply(x[:1]), zeros), zeros, zeros + 1)
+    categories = _support(problem, batch, is_numbered(problem.coordinates, batch.observations))[0]
+    return replace(
+        ranges, categories=categories if isinstance(categories, ComponentSupport) else None
+    )
 
 
 def logger_of(problem: Problem, batch: Transitions) -> AnySupport | None:
@@ -87,9 +108,11 @@ def _support(
         flags = np.split(legal, actions.offsets[1:], axis=1)
         parts = [
             _listed_support(levels, x, column, own, rng)
-            for column, own in zip(taken.T.astype(int), flags, strict=True)
+            for column, own in zip(taken.T[actions.categories].astype(int), flags, strict=True)
         ]
-    support = ComponentSupport(tuple(part for part, _ in parts), tuple(actions.levels.tolist()))
+    support = ComponentSupport(
+        tuple(part for part, _ in parts), tuple(actions.levels[actions.categories].tolist())
+    )
     return support, any(restricts for _, restricts in parts)
 
 

@@ -5,10 +5,10 @@ which the log agrees with them (van der Laan, Lin, Carone & Luedtke 2024). That 
 that has smoothed a threshold, and shows where the agreements stop.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from gymnasium.spaces import Box
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.factored import FactoredActions
@@ -24,7 +24,7 @@ from sparse_lspi.offline.choices import (
 )
 from sparse_lspi.offline.decisions import Decisions
 from sparse_lspi.offline.log import Log
-from sparse_lspi.offline.logger import logger_of, range_support
+from sparse_lspi.offline.logger import logger_of, mixed_support, range_support
 from sparse_lspi.offline.support import (
     AnySupport,
     ComponentSupport,
@@ -52,8 +52,11 @@ class Overlap:
 def logger_model(problem: Problem, log: Log, known: AnySupport | None) -> AnySupport | None:
     """A model of the log's actions. A fit on the same log may have left a `known` one."""
     batch = log.batch
-    if isinstance(problem.action_space, Box):
-        taken = FactoredActions(problem.action_space).indices(batch.actions)
+    if problem.actions.form.has_amounts:
+        taken = (actions := FactoredActions(problem.action_space)).indices(batch.actions)
+        if actions.mask_size:
+            x = _beside_categories(batch.flat_observations, taken, actions)
+            return mixed_support(problem, batch, x, OUTERMOST)
         return range_support(batch.flat_observations, taken, problem.rng(0, 1), OUTERMOST)
     if isinstance(known, Support) and isinstance(known.evidence, Modelled):
         return known
@@ -64,7 +67,7 @@ def overlap_of(
     problem: Problem, log: Log, decisions: Decisions, model: AnySupport | None
 ) -> Overlap:
     states, x = decisions.states, log.states.reshape(len(log.states), -1)
-    if isinstance(problem.action_space, Box) and not isinstance(model, Support | ComponentSupport):
+    if problem.actions.form.has_amounts and not isinstance(model, Support | ComponentSupport):
         return _of_amounts(FactoredActions(problem.action_space), log, decisions, model)
     if not isinstance(model, Support | ComponentSupport):
         return Overlap(*np.zeros((2, len(states)), bool))
@@ -101,20 +104,39 @@ def _of_amounts(
     n, own = len(log.batch), actions.indices(decisions.actions)
     far, scores = np.zeros(len(own), bool), np.ones(len(own))
     if model is not None:
-        ranges = in_pieces(model.portable, log.states.reshape(len(log.states), -1))
-        low, high = np.hsplit(ranges[decisions.states], 2)
+        x, amounts = (
+            log.states.reshape(len(log.states), -1)[decisions.states],
+            own[:, actions.ordered],
+        )
+        ranges = replace(model, categories=None).portable
+        low, high = np.hsplit(in_pieces(ranges, _beside_categories(x, own, actions)), 2)
         slack = BEYOND_RANGE * (high - low) + _ROUNDING
-        far = ((own < low - slack) | (own > high + slack)).any(axis=1)
-        scores = 1 / (1 + (((2 * own - low - high) / (high - low + _ROUNDING)) ** 2).sum(axis=1))
+        far = ((amounts < low - slack) | (amounts > high + slack)).any(axis=1)
+        scores = 1 / (
+            1 + (((2 * amounts - low - high) / (high - low + _ROUNDING)) ** 2).sum(axis=1)
+        )
+        if model.categories is not None:
+            legal = None if log.masks is None else log.masks[decisions.states]
+            known = in_pieces(partial(model.categories.portable, enough=ANY_EVIDENCE), x, legal)
+            far |= ~actions.allows(own, known)
+            scores *= in_pieces(model.categories.chances, x, legal, own[:, actions.categories])
     if not log.is_short:
         return Overlap(far, far)
-    distances = np.linalg.norm(own - actions.indices(log.batch.actions)[decisions.states], axis=1)
-    agreed = (distances <= np.quantile(distances, n**-BANDWIDTH)) & ~far
+    apart = own - actions.indices(log.batch.actions)[decisions.states]
+    distances, alike = np.linalg.norm(apart, axis=1), ~apart[:, actions.categories].any(axis=1)
+    closest = np.quantile(distances[alike], n**-BANDWIDTH) if alike.any() else 0.0
+    agreed = (distances <= closest) & alike & ~far
     chances = _calibrated(np.where(far, 0.0, scores), np.ones(len(own), bool), agreed, False)
     if (densities := log.batch.propensities) is not None:
         own = densities[decisions.states]
         chances = np.where(agreed, own * np.sum(agreed / own) / np.sum(chances > 0), chances)
     return Overlap(chances == 0, far, agreed / np.where(chances > 0, chances, 1.0))
+
+
+def _beside_categories(x: Array, indices: Array, actions: FactoredActions) -> Array:
+    """The states with a flag for each category, on which the logger's amounts may depend."""
+    flags = [indices[:, [at]] == np.arange(actions.levels[at]) for at in actions.categories]
+    return np.hstack([x, *flags]) if flags else x
 
 
 def _calibrated(scores: Array, logged: Array, agreed: Array, may_be_rule: bool) -> Array:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
 
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.transitions import Transitions
@@ -70,7 +69,7 @@ class SafeFit:
 def _constant(problem: Problem, batch: Transitions, q: QFunction) -> Support | None:
     """A support of the best constant action alone, if `q` is not shown to beat that."""
     actions = problem.actions
-    listed = isinstance(actions, Actions) and not isinstance(actions.space, Box)
+    listed = isinstance(actions, Actions) and not actions.form.has_amounts
     brief = not problem.gamma or (batch.terminated.any() and batch.episode_steps.max() < SHORT)
     if not (listed and brief) or problem.coordinates.action_rows or len(batch) < _LEAST_EPISODES:
         return None

@@ -111,11 +111,14 @@ def allowed_range(
     layers: Layers,
     below: Array,
     above: Array,
+    categories: Callable[..., Array] | None,
     enough: float = ENOUGH,
 ) -> Array:
-    """Each component's least position, and then each one's greatest. Only `x` bears on it."""
+    """The flags of the logger's usual categories, if the action has any; then each amount's least
+    position, and then each one's greatest."""
     usual = outputs(scale(x), layers)
-    return np.asarray(np.clip(np.hstack([usual + below, usual + above]), 0.0, 1.0))
+    flags = [] if categories is None else [categories(x, legal, enough=np.inf)]
+    return np.asarray(np.clip(np.hstack([*flags, usual + below, usual + above]), 0.0, 1.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,12 +223,16 @@ class ComponentSupport:
 
 @dataclass(frozen=True, eq=False)
 class RangeSupport:
-    """A range about the logger's `Box` action, in positions from 0 to 1 between the bounds."""
+    """A range about the logger's `Box` action, in positions from 0 to 1 between the bounds.
+
+    An action that has `categories` too keeps to the usual ones.
+    """
 
     scaling: Scaling
     layers: Layers
     below: Array
     above: Array
+    categories: ComponentSupport | None = None
 
     @cached_property
     def portable(self) -> Callable[..., Array]:
@@ -236,6 +243,7 @@ class RangeSupport:
             layers=self.layers,
             below=self.below,
             above=self.above,
+            categories=self.categories.portable if self.categories else None,
         )
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.play.policies import PolicyLike
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
@@ -138,7 +138,9 @@ def _best_constant(appraiser: Appraiser, own: Appraisal) -> BestConstant | None:
     action, reading = found
     same = own.decisions.are(always(estimator, action))
     value = Interval(**own.estimate.as_dict()) if same else reading.interval(log.least, log.most)
-    return BestConstant(np.asarray(action).tolist(), value, _gain(own, reading, log, same))
+    form = appraiser.problem.actions.form
+    shown = form.nested(action) if form.layout else np.asarray(action).tolist()
+    return BestConstant(shown, value, _gain(own, reading, log, same))
 
 
 def _beside_constant(constant: BestConstant) -> str:
@@ -153,10 +155,11 @@ def _differences(problem: Problem, log: Log, decisions: Decisions) -> tuple[floa
     logged = decisions.states < len(log.batch)
     pair = log.batch.actions[decisions.states[logged]], decisions.actions[logged]
     actions, space, chances = problem.actions, problem.action_space, decisions.chances[logged]
-    if isinstance(actions, Actions) and not isinstance(space, Box):
+    if isinstance(actions, Actions) and not actions.form.has_amounts:
         changes = np.zeros((actions.size, actions.size))
         np.add.at(changes, tuple(map(actions.indices, pair)), chances)
         return float(1 - changes.trace() / changes.sum()), changes
     theirs, own = (rows.reshape(len(rows), -1).astype(float) for rows in pair)
-    allowed = _SAME_AMOUNT * np.ravel(space.high - space.low) if isinstance(space, Box) else 0
+    parts = FactoredActions(space)
+    allowed = _SAME_AMOUNT * (parts.high - parts.low) * parts.ordered
     return float(chances @ (np.abs(theirs - own) > allowed).any(axis=1) / len(log.batch)), None

@@ -44,3 +44,15 @@ def test_several_columns_are_one_action(log, names):
     gain = (earned(log, agent.act_many(table)) - table.reward).mean()
     verdict = judge(agent, read_table(table, like=agent).transitions, *spaces)
     assert gain > 0.45 and verdict.clear and verdict.gain.value == pytest.approx(gain, abs=0.1)
+
+
+def test_an_amount_that_never_went_with_its_category_is_no_clear_gain(log):
+    price = np.where(log.offer == "call", 2 + log["size"] / 3, 7 + log["size"] / 3)
+    table = log[["x", "offer"]].assign(
+        price=price, reward=log.z / 10 + (log.offer == "call") + price / 10
+    )
+    data = read_table(table, action=["offer", "price"])
+    spaces = data.observation_space, data.action_space
+    assert judge(lambda _: {"offer": "call", "price": 2.5}, data.transitions, *spaces).clear
+    verdict = judge(lambda _: {"offer": "call", "price": 7.5}, data.transitions, *spaces)
+    assert not verdict.clear and verdict.policy.supported < 0.1

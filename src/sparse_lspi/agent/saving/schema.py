@@ -75,7 +75,7 @@ register(
 # What is kept of a log.
 register("support", support.Support, "evidence margin")
 register("component-support", support.ComponentSupport, "parts levels")
-register("range-support", support.RangeSupport, "scaling layers below above")
+register("range-support", support.RangeSupport, "scaling layers below above categories")
 register("counted-evidence", support.Counted, "strides states counts")
 register("modelled-evidence", support.Modelled, "scaling layers places sizes reach")
 register("constant-evidence", support.Constant, "flags")
