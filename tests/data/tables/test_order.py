@@ -137,3 +137,29 @@ def test_the_ends_as_other_libraries_name_them(log, assert_same, ends):
     last = log.episode != log.episode.shift(-1)
     table = log.drop(columns=["episode", "step", "terminated"])
     assert_same(table.assign(**ends(log.terminated, last)), log)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_month_breaks_the_ties_of_a_year(log, assert_same, order):
+    calendar = {"year": 2020 + log.step // 12, "month": 1 + log.step % 12}
+    assert_same(ORDERS[order](log.assign(**calendar)).drop(columns="step"), log.assign(**calendar))
+
+
+def test_an_index_of_dates_orders_the_rows_and_a_falling_duration_is_asked_about(log, assert_same):
+    table = log.drop(columns="step")
+    assert_same(table.set_index(days(log).rename(None))[::-1], log)
+    with pytest.raises(ValueError, match="not in the order of 'age'"):
+        read_table(table.assign(age=pd.to_timedelta(log.step, "D"))[::-1])
+
+
+@pytest.mark.parametrize("order", ["as logged", "day by day"])
+def test_a_column_of_any_name_that_parts_one_long_record_is_asked_about(log, order):
+    table = log.assign(wear=log.wear.sub(0.5).groupby(log.episode).cumsum(), terminated=False)
+    table = ORDERS[order](table).drop(columns="step").rename(columns={"episode": "press"})
+    with pytest.raises(ValueError, match="'press' changes between rows with no end marked"):
+        read_table(table)
+    assert len(read_table(table.drop(columns="press")).transitions.starts) == 1
+
+
+def test_flags_may_mark_where_episodes_begin(log, assert_same):
+    assert_same(log.drop(columns=["episode", "step"]).assign(episode_starts=log.step == 0), log)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.data.tables.dates import DATE
+from sparse_lspi.data.tables.dates import DATE, DURATION
 from sparse_lspi.data.tables.numerals import NO_VALUE, NOTHING, Numerals
 from sparse_lspi.data.tables.values import EXACT, distinct_values
 
@@ -22,6 +22,7 @@ _NAMES_A_THING = re.compile(
 )
 _MOST_MIXED_LABELS = 20
 _MOST_CODES = 50
+_LONGEST_AMOUNT = 15  # Digits. A float holds no more.
 _RARE_SPELLING = 0.1
 _OF_TEXTS = "own_mark", "_numerals"
 
@@ -119,11 +120,16 @@ class Column:
     def is_date(self) -> bool:
         return self.values.dtype.kind == "M" or bool(DATE.match(self.example))
 
+    @property
+    def is_duration(self) -> bool:
+        """Whether it holds lengths of time. Unless they are text, their numbers are seconds."""
+        return self.values.dtype.kind == "m" or bool(DURATION.fullmatch(self.example))
+
     @cached_property
     def is_numeric(self) -> bool:
         """Whether it is meant to hold numbers. A few odd cells then are errors, not labels."""
         if not self.is_text:
-            return self.values.dtype.kind in "fiu"
+            return self.values.dtype.kind in "fium"
         if self.is_date:
             return False
         numbers, odd = self._parsed
@@ -139,7 +145,11 @@ class Column:
 
     @property
     def has_codes(self) -> bool:
-        """Whether its numbers are written as no amounts are: 007, and either few or beside 7."""
+        """Whether it is written as no amounts are: very long, or 007, and few or beside 7."""
+        if self.is_text and any(
+            len(text) > _LONGEST_AMOUNT and text.isdigit() for text in self.values
+        ):
+            return True
         if not (self.is_text and any(map(_padded, self.values))):
             return False
         return bool(np.count_nonzero(self._counts) <= _MOST_CODES or self._twice_written.any())
@@ -284,6 +294,8 @@ class Column:
     @cached_property
     def _parsed(self) -> tuple[Array, Array]:
         """Each value as a number or NaN, and whether it is neither a number nor missing."""
+        if self.values.dtype.kind == "m":
+            return self.values / np.timedelta64(1, "s"), np.zeros(len(self.values), bool)
         if not self.is_text:
             return self.values.astype(float), np.full(len(self.values), self.is_date)
         mark = self.mark if self.mark_given else self.own_mark or self.mark

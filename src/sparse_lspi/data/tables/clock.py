@@ -17,7 +17,8 @@ _COUNTS_UP = re.compile(
     r"(t|time|year|quarter|month|week|day|hour|minute|period|stage|round|turn|cycle|visit|tick|elapsed)"
     r"(_?(no|nr|num|number|index|idx))?"
 )
-_COMES_ROUND = "quarter", "month", "week", "day", "hour", "minute", "time"
+_CALENDAR = "year", "quarter", "month", "week", "day", "hour", "minute"
+_COMES_ROUND = *_CALENDAR[1:], "time"
 NO_STEP = "if the table's own order is right, say step='' or --column step="
 _REGULAR = 0.9
 """If this share of the intervals between rows are alike, time runs in steps."""
@@ -29,11 +30,13 @@ class Clock:
 
     column: Column
     readings: list[Array]
+    finer: tuple[Array, ...] = ()
+    """The counts that break its ties, as a month does those of a year."""
 
     @classmethod
     def of(cls, column: Column) -> "Clock":
         """Refuses a column that does not give each row a time."""
-        if column.is_date or _is_time_of_day(column) or dates.DURATION.fullmatch(column.example):
+        if column.is_date or _is_time_of_day(column) or (column.is_text and column.is_duration):
             readings = [np.append(r, np.nan)[column.codes] for r in dates.readings(column.values)]
             column.refuse(np.isnan(readings[0]), "is not a date like the others")
             return cls(column, readings)
@@ -50,22 +53,31 @@ class Clock:
         return bool(_NAMES_A_MOMENT.fullmatch(self.column.key))
 
     def times(self, episodes: Array) -> Array:
-        """Each row's time. Refuses dates whose two readings put an episode in different orders."""
-        first, *others = sorted(self.readings, key=lambda t: intervals(t, episodes).max(initial=0))
-        for other in others:
-            self.column.refuse(
-                _places(first, episodes) != _places(other, episodes),
-                "may begin with its day or its month; write the dates as year-month-day",
-            )
-        return first
+        """Each row's time, by the reading that leaves the shortest gaps."""
+        times = min(self.readings, key=lambda t: intervals(t, episodes).max(initial=0))
+        for count in self.finer:
+            if not intervals(times, episodes).all():
+                times = np.unique(np.column_stack([times, count]), axis=0, return_inverse=True)[1]
+        return times
 
-    def with_hours(self, table: list[Column]) -> "Clock":
-        """With the time of day added, if the table has it in one column beside these dates."""
-        hours = [column for column in table if _is_time_of_day(column)]
-        if len(hours) != 1 or not self.column.is_date or hours[0].blank.any():
-            return self
-        seconds = Clock.of(hours[0]).readings[0]
-        return Clock(self.column, [reading + seconds for reading in self.readings])
+    def require_one_order(self, episodes: Array) -> None:
+        """Refuse dates whose two readings put an episode in different orders."""
+        first, *others = (np.lexsort((times, episodes)).argsort() for times in self.readings)
+        for other in others:
+            problem = "may begin with its day or its month; write the dates as year-month-day"
+            self.column.refuse(first != other, problem)
+
+    def refined(self, table: list[Column]) -> "Clock":
+        """With what the table has in other columns: the time of day, the month of a year."""
+        column, readings, smaller = self.column, self.readings, tuple[str, ...]()
+        if column.is_date:
+            hours, smaller = [c for c in table if _is_time_of_day(c)], _CALENDAR[-2:]
+            if len(hours) == 1 and not hours[0].blank.any():
+                readings = [reading + Clock.of(hours[0]).readings[0] for reading in readings]
+        elif column.key in _CALENDAR:
+            smaller = _CALENDAR[_CALENDAR.index(column.key) + 1 :]
+        counts = {c.key: c for c in table if c.key in smaller and c.is_numeric and not c.is_array}
+        return Clock(column, readings, tuple(counts[k].numbers() for k in smaller if k in counts))
 
 
 def is_count(column: Column) -> bool:
@@ -87,12 +99,14 @@ def possible_clocks(table: list[Column], ignored: list[Column], strict: bool) ->
             except ValueError as error:
                 raise ValueError(f"{error}; {NO_STEP}") from error
         elif (
-            moment or (column.is_date and column not in ignored) or _COUNTS_UP.fullmatch(column.key)
+            moment
+            or ((column.is_date or column.is_duration) and column not in ignored)
+            or _COUNTS_UP.fullmatch(column.key)
         ):
             with suppress(ValueError):
                 found.append(Clock.of(column))
-    found = [clock.with_hours(table) for clock in found]
-    return sorted(found, key=lambda clock: (not clock.is_sure, not clock.column.is_date))
+    found = [clock.refined(table) for clock in found]
+    return sorted(found, key=lambda c: (not c.is_sure, not c.column.is_date, -len(c.finer)))
 
 
 def find_clock(clocks: list[Clock], episodes: Array) -> tuple[Column, Array] | None:
@@ -100,18 +114,20 @@ def find_clock(clocks: list[Clock], episodes: Array) -> tuple[Column, Array] | N
 
     Refuses a table in which a column speaks against that order without settling another.
     """
-    running = [(c, intervals(c.readings[0], episodes, sort=False)) for c in clocks]
+    running = [(c, intervals(c.times(episodes), episodes, sort=False)) for c in clocks]
     running = [(clock, moves) for clock, moves in running if moves.any()]
     # A date that is not the decision's own, such as a due date, seldom runs one way.
     running.sort(key=lambda pair: (not pair[0].is_sure, pair[1].min() < 0 < pair[1].max()))
     for clock, _ in running:
+        clock.require_one_order(episodes)
         column, times = clock.column, clock.times(episodes)
         moves, gaps = intervals(times, episodes, sort=False), intervals(times, episodes)
         dated, tied = clock.is_sure or column.is_date, not gaps.all()
         if moves.min() >= 0:
             return None if tied else (column, times)
         if moves.max() <= 0 and (dated or not tied):
-            if column.key != "time" or dated:  # A bare time may as well be the time that is left.
+            # A bare time may as well be the time that is left.
+            if dated or (is_count(column) and column.key != "time"):
                 return column, -np.arange(len(times)) if tied else times
         elif not dated and (tied or (column.key in _COMES_ROUND and (moves > 0).mean() > 2 / 3)):
             continue
@@ -137,10 +153,6 @@ def usual_interval(gaps: Array) -> float:
     """The interval between rows if it is regular, as that of months is too; or else 0."""
     usual = float(np.median(gaps)) if len(gaps) else 0.0
     return usual if usual and np.isclose(gaps, usual, rtol=0.1).mean() >= _REGULAR else 0.0
-
-
-def _places(times: Array, episodes: Array) -> Array:
-    return np.lexsort((times, episodes)).argsort()
 
 
 def _is_time_of_day(column: Column) -> bool:

@@ -17,10 +17,10 @@ DATE = re.compile(
     rf"|{_MONTH}[- ]\d{{4}}$|(0[1-9]|1[0-2])/(19|20)\d\d$",
     re.IGNORECASE,
 )
+DURATION = re.compile(r"-?\d+ days?(,? \+?\d\d?:\d\d:[\d.]+)?")
 TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)?", re.IGNORECASE)
 _DAY_AND_TIME = r"(?s)^(.*?)(?:/\d{4}-\d\d-\d\d|[ ,T]*(\d\d?:\d\d.*))?$"
 """Of a week that pandas writes as its first and last day, this takes the first."""
-DURATION = re.compile(r"-?\d+ days?,?( \+?\d\d?:\d\d:[\d.]+)?")
 
 
 def readings(values: Array) -> list[Array]:

@@ -89,7 +89,7 @@ def _of_parquet(path: Path) -> Table:
 
 
 def columns_of_frame(source: Any) -> list[Column]:
-    """Those of a data frame, its named index too, or of a dict of columns or a list of rows."""
+    """Those of a data frame, with its index if named or timed, or of a dict of columns."""
     with needs_extra("tables", "reading a table"):
         import babel  # noqa: F401
         import pandas as pd
@@ -97,6 +97,8 @@ def columns_of_frame(source: Any) -> list[Column]:
 
     foreign = is_table(source) and not isinstance(source, pd.DataFrame)
     frame = pa.table(source).to_pandas() if foreign else pd.DataFrame(source)
+    timed = isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex)
+    frame = frame.rename_axis("index time") if timed and frame.index.name is None else frame
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     return _columns((frame.reset_index(levels) if levels else frame).reset_index(drop=True), True)
 

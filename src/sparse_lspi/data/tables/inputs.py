@@ -10,6 +10,7 @@ from sparse_lspi.data.tables.cells import Column
 from sparse_lspi.data.tables.numerals import NO_VALUE
 from sparse_lspi.data.tables.order import Order
 from sparse_lspi.data.tables.roles import is_named_like
+from sparse_lspi.data.tables.subjects import STARTS
 from sparse_lspi.data.tables.values import holds_arrays, printed_numbers
 from sparse_lspi.envs.labelled import Labels, Number
 
@@ -73,6 +74,8 @@ def _reason(column: Column, episodes: Array) -> str | None:
         return "it has no name"
     if is_named_like(column, "terminated", "truncated", "propensity") and column.key != "terminal":
         return "it is not known until the action is chosen"
+    if column.key in STARTS:
+        return "it marks where episodes begin"
     if column.is_date:
         return "a date never comes again"
     if column.is_array:

@@ -127,7 +127,7 @@ def _episodes_and_times(
     n = len(roles["reward"].rows)
     episodes, times = np.zeros(n, int), np.arange(n)
     if "step" in roles:
-        clocks = [Clock.of(roles["step"]).with_hours(others)]
+        clocks = [Clock.of(roles["step"]).refined(others)]
     else:
         alone = "episode" not in roles and (ended is None or ended.all())
         clocks = [] if "step" in absent else possible_clocks(others, ignored, strict=not alone)
@@ -140,6 +140,7 @@ def _episodes_and_times(
     elif ended is None or ended.all() or (clocks and _runs_between_ends(clocks[0], ended)):
         return found, episodes, times
     if "step" in roles:
+        clocks[0].require_one_order(episodes)
         times = clocks[0].times(episodes)
     elif told := find_clock(clocks, episodes):
         found["step"], times = told

@@ -1,14 +1,18 @@
 """Which column names the episodes, in a table that has no column called so."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.tables.cells import SUBJECTS, Column
-from sparse_lspi.data.tables.clock import Clock
+from sparse_lspi.data.tables.clock import Clock, is_count
 
 _NAMES_A_SUBJECT = re.compile(rf"({SUBJECTS}|unit|case|run|game|asset)_?(id|no|nr|number|name)?|id")
+STARTS = "episode_start", "episode_starts", "is_first"
+"""The names of a flag for each episode's first row."""
+_MANY_RUNS = 10
 _BEYOND_CHANCE = 7
 """Evidence counts if the logarithm of its chance as a coincidence is below minus this."""
 _NO_EPISODE = "say episode='' or --column episode="
@@ -25,6 +29,11 @@ def find_subject(
     times = None if clock is None else clock.readings[0]
     if ended is not None and ended.all():
         return None
+    for column in table:
+        if column.key in STARTS:
+            return replace(
+                column, values=np.arange(len(column.rows) + 1), codes=column.flags().cumsum()
+            )
     suspects = sorted(table, key=lambda column: not _NAMES_A_SUBJECT.fullmatch(column.key))
     for column in suspects:
         if column.is_date or column.is_array or (clock and column is clock.column):
@@ -51,7 +60,11 @@ def find_subject(
                 return column if panel else None
         elif panel or _ends_last(subjects, ended, times) or (named and _in_runs(subjects)):
             return column
-        elif named:
+        elif named or (
+            not ended[:-1].any()
+            and not is_count(column)
+            and _seems_to_part(column, [c for c in table if c not in ignored], times)
+        ):
             raise ValueError(
                 f"{column.name!r} changes between rows with no end marked; if it names the "
                 f"episodes, {_naming(column)}; if the rows do follow one another, "
@@ -79,6 +92,24 @@ def _ends_last(subjects: Array, ended: Array, times: Array | None) -> bool:
     last = np.append(np.diff(subjects[rows]) != 0, True)
     surprise = np.log(np.bincount(subjects)[subjects[ended]]).sum()
     return bool(surprise > _BEYOND_CHANCE and last[ended[rows]].all())
+
+
+def _seems_to_part(column: Column, table: list[Column], times: Array | None) -> bool:
+    """Whether the rows of each value stand together, or lead on to one another far more than
+    neighbours in time do, as the amounts in other columns show."""
+    subjects = column.codes
+    if _in_runs(subjects):
+        return len(np.unique(subjects)) >= _MANY_RUNS
+    in_time = np.arange(len(subjects)) if times is None else np.argsort(times, kind="stable")
+    by_subject = in_time[np.argsort(subjects[in_time], kind="stable")]
+    for other in table:
+        if other.is_numeric and not (other.is_array or other.is_id or is_count(other)):
+            x = other.numbers()
+            x = x - (np.bincount(subjects, x) / np.maximum(np.bincount(subjects), 1))[subjects]
+            own, next_in_time = (x[rows[1:]] @ x[rows[:-1]] for rows in (by_subject, in_time))
+            if own - max(next_in_time, 0) > (0.3 + 4 / np.sqrt(len(x))) * (x @ x) > 1e-12:
+                return True
+    return False
 
 
 def _in_runs(subjects: Array) -> bool:

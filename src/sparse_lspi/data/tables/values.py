@@ -1,4 +1,4 @@
-"""A pandas series as its distinct values: numbers, dates, rows of numbers, or else clean text."""
+"""A pandas series as its distinct values: numbers, times, rows of numbers, or else clean text."""
 
 import re
 import unicodedata
@@ -32,7 +32,7 @@ def distinct_values(series: Any, typed: bool) -> tuple[Array, Array, str | None]
     elif series.dtype.kind == "M":
         series = pd.to_datetime(series, utc=True).dt.tz_localize(None)
     elif series.dtype.kind == "m":
-        series = series.dt.total_seconds()
+        series = series.astype("timedelta64[us]")
     present = series.notna().to_numpy()
     if present.any() and not pd.api.types.is_scalar(series.iloc[present.argmax()]):
         return *_arrays(series[present].tolist(), np.where(present, present.cumsum() - 1, -1)), None
@@ -41,7 +41,7 @@ def distinct_values(series: Any, typed: bool) -> tuple[Array, Array, str | None]
     except TypeError:  # A list further down, say.
         codes, distinct = series.where(~present, series.map(str)).factorize()
     values = np.asarray(distinct)
-    if values.dtype.kind in "fiubM":
+    if values.dtype.kind in "fiubMm":
         return values, codes, None
     if not typed and (plain := _plain_numbers(values)):
         return plain[0], np.where(np.append(values == "", True)[codes], -1, codes), plain[1]
