@@ -3,8 +3,11 @@
 import resource
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from learning.disguises import Drifting, Late, showing
 
 from sparse_lspi import LSPI, evaluate
 from sparse_lspi.data.environments import make_env
@@ -48,6 +51,19 @@ def door_key():
     return ImgObsWrapper(make_env("minigrid:MiniGrid-DoorKey-5x5-v0"))
 
 
+def disguised(name, columns=None, late=0, noise=0, inertia=0.95):
+    env = make_env(name)
+    env = env if columns is None else showing(env, columns)
+    env = Late(env, late) if late else env
+    return Drifting(env, noise, inertia) if noise else env
+
+
+def blind_cartpole():
+    from popgym.envs import PositionOnlyCartPoleEasy
+
+    return PositionOnlyCartPoleEasy()
+
+
 CLASSICS = {
     "cartpole": Task("CartPole-v1", 15_000, 475),
     "acrobot": Task("Acrobot-v1", 15_000, -100),
@@ -68,14 +84,33 @@ OTHERS = {
     "lander": Task("LunarLander-v3", 60_000, 200, 50),
     "double-pendulum": Task("InvertedDoublePendulum-v5", 30_000, 9100, 10),
     "reacher": Task("Reacher-v5", 60_000, -5),
-    "hopper": Task("Hopper-v5", 100_000, 2600, 10),
-    "walker": Task("Walker2d-v5", 100_000, 1000, 10),
+    "hopper": Task("Hopper-v5", 100_000, 2900, 10),
+    "walker": Task("Walker2d-v5", 100_000, 4000, 10),
+    "cheetah": Task("HalfCheetah-v5", 100_000, 8000, 5),
+    "ant": Task("Ant-v5", 100_000, 2500, 5),
+    "continuous-lander": Task("LunarLanderContinuous-v3", 60_000, 220, 30),
     "flappy-bird": Task(flappy_bird, 100_000, 150, 10),
     "breakout": Task(breakout, 100_000, 16, 50),
     "door-key": Task(door_key, 50_000, 0.9, 50),
+}
+_DOUBLE, _LANDER = (
+    partial(disguised, "InvertedDoublePendulum-v5"),
+    partial(disguised, "LunarLander-v3"),
+)
+DISGUISED = {
+    "noisy-double": Task(partial(_DOUBLE, noise=1000, inertia=0), 30_000, 9100, 10),
+    "noisy-lander": Task(partial(_LANDER, noise=100), 60_000, 200, 30),
+    "noisy-cheetah": Task(
+        partial(disguised, "HalfCheetah-v5", noise=833, inertia=0), 100_000, 6000, 5
+    ),
+    "blind-pendulum": Task(partial(disguised, "Pendulum-v1", [0, 1]), 20_000, -180, 50),
+    "late-pendulum": Task(partial(disguised, "Pendulum-v1", late=3), 20_000, -200, 50),
+    "blind-double": Task(partial(_DOUBLE, range(5), noise=100), 40_000, 8800, 10),
+    "blind-lander": Task(partial(_LANDER, [0, 1, 4, 6, 7]), 100_000, 150, 30),
+    "blind-cartpole": Task(blind_cartpole, 30_000, 0.95, 30),
     "supply-chain": Task("or_gymnasium:InvManagement-v1", 50_000, 404),
 }
-TASKS = CLASSICS | OTHERS
+TASKS = CLASSICS | OTHERS | DISGUISED
 
 
 class Outcome(NamedTuple):

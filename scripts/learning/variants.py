@@ -6,9 +6,9 @@ from unittest.mock import patch
 
 import numpy as np
 from learning.tasks import train
+from sparse_lspi.agent.online.exploring import Explorer
 
 from sparse_lspi import Iteration, Schedule
-from sparse_lspi.agent.online.exploring import Explorer
 from sparse_lspi.evaluators import LSTD
 from sparse_lspi.features import Learned
 from sparse_lspi.iteration.loop import PolicyIteration

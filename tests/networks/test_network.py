@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.special import huber
 
-from sparse_lspi.features.learned.regression import Regression, changes
+from sparse_lspi.methods.network.regression import Regression, changes
 from sparse_lspi.networks.kernels import error_slopes
 from sparse_lspi.networks.network import (
     compiled_outputs,
@@ -46,7 +46,8 @@ def test_targets_in_any_units_are_fitted():
     layers[-1][:, -1] = 5000
     moved = 3 * z[:, ::-1] ** 2 - 1
     regression = Regression(layers, np.zeros(0), 2, 5000.0, 100.0, 1.0)
-    regression.train(z, np.ones((500, 1)), targets, moved, rng.integers(500, size=(1500, 2, 32)))
+    samples = rng.integers(500, size=(1500, 2, 32))
+    list(regression.steps(z, np.ones((500, 1)), targets, moved, 0.02, samples))
     layers, predictor = regression.fitted
     assert np.abs(outputs(z, layers)[..., 0] - targets).mean() < 15
     assert np.abs(outputs(z, [*layers[:-1], predictor]) - moved).mean() < 0.3

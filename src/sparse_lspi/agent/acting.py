@@ -13,7 +13,7 @@ from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.iteration.loop import Iterate, Solve
 from sparse_lspi.iteration.policy import GreedyPolicy
-from sparse_lspi.methods.defaults import Choices
+from sparse_lspi.iteration.settings import Choices
 from sparse_lspi.methods.problem import Problem
 
 

@@ -1,7 +1,6 @@
 """The agent: least-squares policy iteration on a fixed batch or in an environment."""
 
 import copy
-import math
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -16,6 +15,7 @@ from sparse_lspi.agent.online.learner import Learner
 from sparse_lspi.agent.online.novelty import rewards_say_nothing
 from sparse_lspi.agent.progress import Progress, Round
 from sparse_lspi.agent.saving.files import Stored, read_agent, write_agent
+from sparse_lspi.agent.settings import choose_steps
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.data.environments import AnyEnv, EnvSource, describe_env, needs_import
 from sparse_lspi.data.play.interface import open_env, spaces_of
@@ -29,7 +29,7 @@ from sparse_lspi.features.function import as_basis
 from sparse_lspi.iteration.loop import Iterate, PolicyIteration
 from sparse_lspi.iteration.settings import Iteration, Schedule
 from sparse_lspi.limits import as_count
-from sparse_lspi.methods.defaults import choose_basis, choose_steps
+from sparse_lspi.methods.catalogue import method_for
 from sparse_lspi.methods.problem import GAMMA as GAMMA
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.safeguards import SafeFit
@@ -130,11 +130,13 @@ class LSPI(Agent):
         basis = None if features is None else as_basis(features)
         stored = read_agent(path, basis, None if evaluator is None else as_evaluator(evaluator))
         agent = cls.__new__(cls)._restore(stored, None)
+        stored.progress.inherited = stored.progress.lacks_its_data
         if env is not None:
             same = isinstance(env, str) and env == stored.env_source
             agent._env = open_env(env, **(agent.env_kwargs if same else {}))
             agent.adopt(agent._env)
             if not same:
+                agent._progress.inherited = True
                 agent.env_source, agent.env_kwargs = describe_env(env)
         return agent
 
@@ -156,6 +158,7 @@ class LSPI(Agent):
         finally:  # Ctrl-C keeps the latest iterate, if there is one.
             if learned := fit.learned():
                 self._progress = Progress(steps=self.steps, logged=True, **learned)
+                self._progress.inherited = True
                 self.env_statistics = None if self._env is None else statistics_of(self._env)
         self._warn_of_flat_rewards()
         return self
@@ -253,9 +256,7 @@ class LSPI(Agent):
     @property
     def default_steps(self) -> int:
         """The budget of `learn` where none is given."""
-        problem = self.problem
-        basis = choose_basis(problem.features, problem.schedule, self.env, math.inf)
-        return choose_steps(problem.coordinates, problem.actions, basis, self.env)
+        return choose_steps(self.problem, self.env)
 
     def _restore(self, stored: Stored, env: AnyEnv | None) -> Self:
         self.problem, self._progress = stored.problem, stored.progress
@@ -273,8 +274,9 @@ class LSPI(Agent):
                 raise ValueError(f"to go on learning, load with {name}= your own {part.name}")
 
     def _warn_of_flat_rewards(self) -> None:
-        survival = self.choices is not None and self.choices.basis == "survival"
-        if not survival and rewards_say_nothing(self._progress.batches, self.actions):
+        batches, chosen = self._progress.batches, self._progress.chosen
+        needed = chosen is None or method_for(chosen.q.layout, batches[:1]).needs_rewards
+        if needed and rewards_say_nothing(batches, self.actions):
             warnings.warn(
                 "the reward never varies from state to state in these transitions, and no episode "
                 "terminates in a way that matters, so the policy has learned nothing about states; "

@@ -7,7 +7,7 @@ from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.online.selecting import Trial
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.iteration.loop import Iterate, Solve
-from sparse_lspi.methods.defaults import Choices
+from sparse_lspi.iteration.settings import Choices
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Progress:
     """A sample that explains the policy once the batches are gone."""
     logged: bool = False
     """Whether the batches began as a log, whose rows that sample must not give away."""
+    inherited: bool = field(default=False, init=False)
+    """Whether `chosen` came from a log or another environment, and has yet to be checked."""
 
     @property
     def played(self) -> Iterate | None:

@@ -8,7 +8,7 @@ import numpy as np
 from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.data.successors import Successors
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layouts.layout import CodedDesign, Design, Layout
+from sparse_lspi.features.layouts.layout import Design, Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,9 @@ class Reordered:
         return self.whole.rows(self.index[index], actions)
 
     def at(self, actions: Array, weights: Vector) -> Vector:
+        if actions.ndim > 1:  # Factored.
+            return replace(self.whole, matrix=self.matrix[self.index]).at(actions, weights)
         scores = self.q_values(weights)
-        if isinstance(self.whole, CodedDesign) and not self.whole.layout.n_actions:
-            return self.whole.layout.features.code.value(scores, actions)
         return np.asarray(scores[np.arange(len(scores)), actions])
 
     def every(self, stride: int) -> "Reordered":

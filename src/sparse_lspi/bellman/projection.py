@@ -21,7 +21,7 @@ from sparse_lspi.bellman.variables import Variables
 from sparse_lspi.bellman.whiteners import whitener
 from sparse_lspi.bellman.wide import WideEquations, wide_whitener
 from sparse_lspi.data.transitions import Transitions, require_finite
-from sparse_lspi.features.layouts.layout import Coded, Design, Layout, SharedWeights
+from sparse_lspi.features.layouts.layout import Design, Layout, SharedWeights
 from sparse_lspi.limits import require_memory
 
 Rule: TypeAlias = Callable[[Segment, Design, Design], tuple[Array, Vector]]
@@ -66,8 +66,7 @@ class Projection:
         self.segments: list[Segment] = []
         head = example[:: max(1, len(example) // 16)]
         design = layout.design(head.observations)
-        parts = (len(layout.features.code.levels),) if isinstance(layout, Coded) else ()
-        rows = design.rows(slice(None), np.zeros((len(head), *parts), dtype=int))
+        rows = design.rows(slice(None), np.zeros((len(head), *layout.index_shape), dtype=int))
         self.sparse, self.one_hot = one_hot or bool(sparse.issparse(rows)), one_hot
         self._row_bytes = max(_bytes(design.matrix), _bytes(rows)) / len(head)
         self._step = max(1, int(SEGMENT_BYTES / self._row_bytes))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -146,7 +147,9 @@ class Actions:
         return alike and bool(self.table.tolist() == other.table.tolist())
 
     def name(self, index: int) -> str:
-        return str(self.form.plain(self.table[index]))
+        if self.form.layout is None:
+            return str(self.table[index].tolist())
+        return re.sub(r"array\((.*?)(, dtype=\w+)?\)", r"\1", str(self.action(index)))
 
 
 AnyActions: TypeAlias = Actions | FactoredActions

@@ -33,6 +33,10 @@ MASK = "action_mask"
 _LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
+class WithPast(spaces.Tuple[Any]):
+    """An observation and an agent's memory, whose inputs keep their own names."""
+
+
 def sorted_keys(keys: Iterable[Any]) -> list[Any]:
     """The order of a dict's parts in a flat row."""
     return sorted(keys, key=lambda key: (isinstance(key, str), key))
@@ -257,6 +261,8 @@ class Coordinates(Reader):
 
 def _members(space: Any, name: str) -> list[tuple[Any, str, Space]]:
     """The key, the name and the space of each part of a Dict or a Tuple."""
+    if isinstance(space, WithPast):
+        return [(i, "", part) for i, part in enumerate(space.spaces)]
     if isinstance(space, spaces.Tuple):
         return [(i, f"{name or 'x'}[{i}]", part) for i, part in enumerate(space.spaces)]
     keys = sorted_keys(space.spaces)

@@ -19,6 +19,7 @@ _ENTERING = 8
 _RIDGE = 1e-6
 _SETTLED = 1e-3
 _NEWTON_STEPS = 12
+_TRIED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,11 @@ def _pruned(examples: Examples, fit: _Fit, prices: Array) -> Iterator[_Fit]:
         # What each removal would cost once the others have made up for it, to second order.
         inverse = np.linalg.inv(hessian)
         costs = weights**2 / inverse.diagonal() / np.maximum(prices[support], 1.0)
-        least = int(costs.argmin())
+        # That misjudges a term which decides every case rightly, so the cheapest are tried out.
+        doubtful = np.argsort(costs)[:_TRIED]
+        made_up = weights[:, None] - inverse[:, doubtful] * (weights / inverse.diagonal())[doubtful]
+        rises = np.array([examples.loss(values)[0] - loss for values in (design @ made_up).T])
+        least = int(doubtful[(rises / np.maximum(prices[support[doubtful]], 1.0)).argmin()])
         made_up = weights - weights[least] * inverse[least] / inverse[least, least]
         kept = np.arange(len(support)) != least
         support, design = support[kept], design[:, kept]

@@ -50,11 +50,6 @@ class Sample:
     spent: float = 0.0
 
     @cached_property
-    def whole(self) -> Transitions | None:
-        """All the `batches` as one."""
-        return Transitions.concatenate(self.batches) if self.batches else self.batch
-
-    @cached_property
     def relevant_columns(self) -> Array:
         """The positions of the coordinates that bear on the task."""
         coordinates, batch = self.coordinates, self.batch

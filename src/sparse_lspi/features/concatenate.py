@@ -11,6 +11,7 @@ from scipy import sparse
 from sparse_lspi.arrays import Array, Matrix
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import ActionCalls
+from sparse_lspi.features.learned.joint import JointUnits
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Concatenate:
             raise ValueError(
                 "an ActionFunction shares its weights among the actions, so it cannot be "
                 "concatenated; return all the features from that one function"
+            )
+        if any(isinstance(part, JointUnits) for part in maps):
+            raise ValueError(
+                "Learned reads actions that are not listed, so it cannot be concatenated; use it "
+                "alone, or list the actions with action_grid"
             )
         constants = [i for i, part in enumerate(maps) if part.names[0] == "constant"]
         return SideBySide(maps, tuple(int(i in constants[1:]) for i in range(len(maps))))

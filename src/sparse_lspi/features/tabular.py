@@ -6,20 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from gymnasium.spaces import Dict, Discrete, Tuple
 from scipy import sparse
 
 from sparse_lspi.arrays import Array, Matrix
-from sparse_lspi.data.actions import Actions
-from sparse_lspi.data.spaces import Space
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.placing.sizes import require_sparse_fit
-
-_MOST_STATES = 5000
-_VISITS = 10  # For each state and action, on average.
-_SEEN_ONCE = 0.02  # With no greater share of the states seen once, few others can be reached.
-_USUAL_REWARD = 0.9  # Rewards are sparse where this share of the steps earn the same.
-_REPEATED_MOVES = 0.3
 
 
 @dataclass(frozen=True)
@@ -42,43 +33,6 @@ class Tabular:
             "choose a basis that generalises, or observe a Box where the numbers have an order",
         )
         return JointCode(coordinates.names, coordinates.low.astype(np.int64), coordinates.levels)
-
-
-def suits_table(sample: Sample) -> bool:
-    """Whether to give each state its own weights, rather than features that generalise.
-
-    The numbers of a lone `Discrete` have no order, so nothing can generalise across them. Other
-    whole numbers get a table if the budget can fill it. So does a maze, where sparse rewards leave
-    nothing to generalise from and moves repeat, so that exploration can plan its way to the rest.
-    """
-    levels, batch = sample.coordinates.levels, sample.batch
-    if _is_lone_discrete(sample.coordinates.space):
-        return True
-    if not levels.all() or math.prod(levels.tolist()) > _MOST_STATES:
-        return False
-    if batch is None or not isinstance(sample.actions, Actions):
-        return True
-    code = Tabular().fit(sample)
-    states, following = map(code.states, (batch.flat_observations, batch.flat_next_observations))
-    masks = batch.action_masks
-    actions = sample.actions.size if masks is None else masks.sum(axis=1).mean()
-    visits = _counts(states)
-    reachable = len(visits) if np.mean(visits == 1) <= _SEEN_ONCE else code.size
-    if max(sample.budget, len(batch)) >= _VISITS * reachable * actions:
-        return True
-    moves = _counts((states * code.size + following)[(states != following) & ~batch.terminated])
-    sparse_rewards = _counts(batch.rewards).max() >= _USUAL_REWARD * len(batch)
-    return bool(sparse_rewards and moves[moves > 1].sum() >= _REPEATED_MOVES * len(batch))
-
-
-def _is_lone_discrete(space: Space) -> bool:
-    while isinstance(space, Dict | Tuple) and len(space) == 1:
-        (space,) = space.values() if isinstance(space, Dict) else space
-    return isinstance(space, Discrete)
-
-
-def _counts(values: Array) -> Array:
-    return np.unique(values, return_counts=True)[1]
 
 
 @dataclass(frozen=True, eq=False)

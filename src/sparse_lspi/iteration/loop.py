@@ -2,32 +2,28 @@
 
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.bellman.equations import Equations
-from sparse_lspi.bellman.overlap import PenaltyShares
 from sparse_lspi.bellman.projection import Projection, Rule
 from sparse_lspi.bellman.system import BellmanSystem
 from sparse_lspi.bellman.variables import Variables
-from sparse_lspi.data.returns import value_bounds
+from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.base import Estimate, Evaluator
-from sparse_lspi.features.layouts.layout import Layout, is_one_hot
-from sparse_lspi.features.learned import survival
-from sparse_lspi.features.learned.fitted_q import learned_discount
-from sparse_lspi.iteration.planning import MOST_GAMMA, planned
+from sparse_lspi.features.layouts.layout import Layout
 from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.iteration.rules import Rules
+from sparse_lspi.iteration.settings import Choices
 from sparse_lspi.iteration.targets import Targets
-from sparse_lspi.methods.defaults import choose_iteration
-from sparse_lspi.methods.problem import Problem
 from sparse_lspi.solvers.threads import threads_for
 
-_MOST_ALIKE = 0.9
 _SETTLED = 1e-6
 _SETTLED_UNDER_GAP = 1e-3  # Margins go on widening long after they have fixed the policy.
 
@@ -57,15 +53,27 @@ class Iterate:
     spreads: Vector
 
 
+class Task(Protocol):
+    """What policy iteration needs to know of a problem."""
+
+    @property
+    def actions(self) -> AnyActions: ...
+
+    @property
+    def evaluator(self) -> Evaluator: ...
+
+    def rules_for(self, layout: Layout, batches: Sequence[Transitions]) -> Rules: ...
+
+
 class PolicyIteration:
-    """Evaluates and improves a policy on a batch that may grow.
+    """Evaluates and improves a policy on a batch that may grow, by the `rules` of its method.
 
     It begins from the weights that came with the features, if any, or else from `previous`.
     """
 
     def __init__(
         self,
-        problem: Problem,
+        problem: Task,
         layout: Layout,
         batches: Sequence[Transitions],
         history: list[Solve],
@@ -73,28 +81,19 @@ class PolicyIteration:
     ) -> None:
         self.layout, self.iterate, self.history = layout, previous, history
         self._actions, self._evaluator = problem.actions, problem.evaluator
-        self.is_tabular = all(is_one_hot(layout, batch) for batch in batches)
-        bootstraps = problem.gamma > 0 and not all(batch.terminated.all() for batch in batches)
-        self.choices = choose_iteration(problem.iteration, layout, self.is_tabular, bootstraps)
-        self._settings = settings = self.choices.iteration
+        self.rules = rules = problem.rules_for(layout, batches)
+        self._settings = settings = rules.settings
+        self.choices = Choices(rules.name, not layout.n_actions, settings)
         self._gap, self._damping = settings.gap or 0.0, settings.damping or 0.0
-        self._plans = self.is_tabular and settings.clip
-        self._gamma = min(problem.gamma, MOST_GAMMA) if self._plans else problem.gamma
-        if self.choices.basis == "survival":
-            self._gamma = min(problem.gamma, survival.MOST_GAMMA)
-        elif self.choices.basis == "learned":
-            self._gamma = learned_discount(problem.gamma)
         n = sum(map(len, batches))
-        self.projection = Projection(layout, batches[-1], n, settings.ridge, self.is_tabular)
+        self.projection = Projection(layout, batches[-1], n, settings.ridge, rules.one_hot)
         for batch in batches:
             self.append(batch)
-        self._shares: Callable[[], Vector] = PenaltyShares(self.projection)
+        self._shares = rules.penalty_shares(self.projection)
 
     def append(self, batch: Transitions) -> None:
-        if self.choices.basis == "survival":
-            batch = survival.losses(batch)
         with threads_for(self.projection.size):
-            self.projection.append(batch, self._actions.indices(batch.actions))
+            self.projection.append(self.rules.read(batch), self._actions.indices(batch.actions))
 
     def run(self, iterations: int) -> str:
         """Iterate at most this many times, and say why it stopped."""
@@ -116,11 +115,11 @@ class PolicyIteration:
     def _iterate(self, iterations: int) -> str:
         seen: list[tuple[int, Vector]] = []
         remembers = bool(self._damping or self._gap)
-        q = planned(self.projection, self._q, self._gamma) if self._plans else self._q
+        q = self.rules.first_guess(self.projection, self._q)
         for _ in range(iterations):
             started = time.perf_counter()
             # One-step damping only slows the values down once the policy has stopped moving.
-            still = len(seen) > 1 and seen[-1][0] == seen[-2][0] and self._gamma < 1
+            still = len(seen) > 1 and seen[-1][0] == seen[-2][0] and self.rules.discount < 1
             targets = self._targets(
                 q, 0.0 if still and not self._settings.multistep else self._damping
             )
@@ -140,39 +139,27 @@ class PolicyIteration:
         q, start = self.iterate.q if self.iterate else None, self.layout.features.start
         if start is None or (q is not None and q.layout is self.layout):
             return q
-        return QFunction(self.layout, start, self._gap)
+        return QFunction(self.layout, np.ravel(start), self._gap)
 
     def _targets(self, previous: QFunction | None, damping: float) -> Targets:
-        low, high, segments = -np.inf, np.inf, self.projection.segments
-        if self._settings.clip and self.choices.basis == "survival":
-            low, high = -1.0, 0.0  # Even if no episode ends in this batch.
-        elif self._settings.clip:
-            low, high = value_bounds((s.batch for s in segments), self._gamma)
-            if previous is not None and previous.layout is self.layout and self.is_tabular:
-                low = max(low, min(high, previous.weights[self._seen()].min()))
-        targets = Targets(previous, self._gamma, damping, self._gap, (low, high))
-        return targets.multistep(segments) if self._settings.multistep else targets
+        bounds = -np.inf, np.inf
+        if self._settings.clip:
+            bounds = self.rules.bounds(self.projection, previous)
+        targets = Targets(previous, self.rules.discount, damping, self._gap, bounds)
+        return targets.multistep(self.projection.segments) if self._settings.multistep else targets
 
     def _system(self, equations: Equations) -> tuple[BellmanSystem, Variables]:
         if self._settings.standardise:
             variables = self.projection.standardised()
         else:
             variables = Variables.plain(self.layout.blocks, self.layout.features.size)
-        penalised, shares = variables.penalty_weights, self._shares
-        if (start := self.layout.features.start) is not None:
-            # The network's own estimate is free, and the units that correct it bear the whole
-            # penalty. Successive multi-step errors are alike, so their noise averages out slowly.
-            alike = min(self._damping, _MOST_ALIKE) * bool(self._settings.multistep)
-            penalised = penalised * (start[variables.features] == 0)
-            noise = survival.NOISE if self.choices.basis == "survival" else 1.0
-            shares = partial(np.full, len(start), noise * np.sqrt((1 + alike) / (1 - alike)))
         return BellmanSystem(
             variables.substitute(equations),
             self.projection.count,
-            penalised,
+            variables.penalty_weights * self.rules.penalised[variables.features],
             variables.features,
             partial(variables.names, self.layout.features, self._actions),
-            sharing=shares,
+            sharing=self._shares,
         ), variables
 
     def _solve(self, equations: Equations, changed: int, started: float) -> Iterate:
@@ -184,7 +171,7 @@ class PolicyIteration:
         weights = variables.weights(values)
         tried = None
         if self._settings.clip:
-            weights, tried = self._distrust_unseen(weights)
+            weights, tried = self.rules.distrust_unseen(self.projection, weights)
         q = QFunction(self.layout, weights, self._gap, tried)
         spreads = variables.spreads(self.projection.moments)
         self.iterate = Iterate(q, values, variables.features, variables.actions, spreads)
@@ -201,19 +188,6 @@ class PolicyIteration:
             )
         )
         return self.iterate
-
-    def _distrust_unseen(self, weights: Vector) -> tuple[Vector, Array | None]:
-        """Rank what has no data below everything that has: a weight of 0 may look like the best."""
-        seen = self._seen()
-        if self.is_tabular:
-            known = weights[seen]
-            margin = 1e-3 * (np.abs(known).max() or 1.0)
-            return np.where(seen, weights, known.min() - margin), None
-        tried = np.asarray(seen.reshape(self.layout.blocks, -1).any(axis=1))
-        return weights, None if tried.all() or not tried.any() else tried
-
-    def _seen(self) -> Array:
-        return self.projection.moments.squares.ravel() > 0
 
     def _fingerprint(self) -> int:
         return hash(tuple(zlib.crc32(segment.follow.data) for segment in self.projection.segments))

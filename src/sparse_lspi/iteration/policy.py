@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,14 +13,12 @@ from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import require_finite
-from sparse_lspi.features.layouts.action_code import ActionCode
-from sparse_lspi.features.layouts.layout import Coded, Layout
+from sparse_lspi.features.layouts.action_code import Chooser
+from sparse_lspi.features.layouts.layout import Layout
 from sparse_lspi.features.layouts.portable import portable_scores
-from sparse_lspi.offline.fingerprint import Fingerprint
-from sparse_lspi.offline.support import AnySupport
+from sparse_lspi.features.memory import Memory
 
-_WHOLE = int, np.integer
-_MOST_REMEMBERED = 100_000
+_FEW_NUMBERS, _MOST_REMEMBERED = 8, 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +27,19 @@ class QFunction:
 
     The weights give scores, whose margins below the best action are those of Q widened by
     1/(1 − `gap`). Actions that are not `tried` had no data, and are chosen only for want of others.
-    After `fit`, the action keeps to the log's `support`, values are held within the `bounds` of its
-    returns, and the log can be recognised by `trained_on`.
+    After `fit`, the action keeps to the log's `support` (see `offline`), values are held within
+    the `bounds` of its returns, and the log can be recognised by `trained_on`. With a `memory`,
+    the rows that it is given must end with that.
     """
 
     layout: Layout
     weights: Vector
     gap: float = 0.0
     tried: Array | None = None
-    support: AnySupport | None = None
+    support: Any = None
     bounds: tuple[float, float] = (-np.inf, np.inf)
-    trained_on: Fingerprint | None = None
+    trained_on: Any = None
+    memory: Memory | None = None
 
     def scores(self, x: Array, legal: Array | None = None) -> Array:
         """For flat observations, one a row."""
@@ -64,7 +64,7 @@ class QFunction:
 
     def supported(self, x: Array, scores: Array, legal: Array | None) -> Array | None:
         """The legal actions that the log supports; for a `Box`, their range."""
-        return legal if self.support is None else self.support.portable(x, legal, scores)
+        return legal if self._allowing is None else self._allowing(x, legal, scores)
 
     def restrict(self, scores: Array, legal: Array | None) -> Array:
         """The scores of listed actions, with −∞ for those that may not be chosen."""
@@ -74,6 +74,10 @@ class QFunction:
         """The indices of the greedy actions, for scores that have been restricted."""
         return self.code.best(scores, legal) if self.code else np.asarray(scores.argmax(axis=1))
 
+    def bootstrap(self, scores: Array, legal: Array | None) -> Array:
+        """The actions whose values are bootstrapped from: `best`, or a quick guess at them."""
+        return self.code.guess(scores, legal) if self.code else self.best(scores, legal)
+
     def at(self, scores: Array, indices: Array) -> Vector:
         """The score of one action a row."""
         if self.code:
@@ -82,7 +86,14 @@ class QFunction:
 
     def choose(self, x: Array, legal: Array | None) -> Array:
         """The indices of the greedy actions for flat observations, within masks and support."""
-        return self._choosing(x, legal, self.scores)
+        if len(x) > 1 or x.size > _FEW_NUMBERS or x.dtype.kind == "f":
+            return self._choosing(x, legal, self.scores)
+        key = x.dtype, x.tobytes(), None if legal is None else legal.tobytes()
+        if (chosen := self._chosen.get(key)) is None:
+            chosen = self._choosing(x, legal, self.scores)
+            if len(self._chosen) < _MOST_REMEMBERED:
+                self._chosen[key] = chosen
+        return chosen.copy()
 
     @property
     def portable(self) -> Callable[[Array, Array | None], Array]:
@@ -90,10 +101,14 @@ class QFunction:
         return partial(self._choosing, score=portable_scores(self.layout, self._arranged))
 
     @cached_property
-    def code(self) -> ActionCode | None:
-        """For factored actions, whose scores are a state's outputs for this code."""
-        layout = self.layout
-        return layout.features.code if isinstance(layout, Coded) and not layout.n_actions else None
+    def code(self) -> Chooser | None:
+        """What makes values and choices of the scores, where actions are factored."""
+        return self.layout.chooser(self._arranged)
+
+    @cached_property
+    def _chosen(self) -> dict[Any, Array]:
+        """What was chosen in numbered states, which recur, by state and mask."""
+        return {}
 
     @cached_property
     def _arranged(self) -> Array:
@@ -102,8 +117,20 @@ class QFunction:
     @cached_property
     def _choosing(self) -> Callable[..., Array]:
         best = self.code.best if self.code else partial(best_listed, tried=self.tried)
+        return partial(greedy_indices, best=best, allow=self._allowing)
+
+    @cached_property
+    def _allowing(self) -> Callable[..., Array] | None:
         allow = None if self.support is None else self.support.portable
-        return partial(greedy_indices, best=best, allow=allow)
+        if allow is not None and self.code and not self.code.additive:
+            return partial(without_scores, allow=allow)
+        return allow
+
+
+def without_scores(
+    x: Array, legal: Array | None, scores: Array, allow: Callable[..., Array]
+) -> Array:
+    return allow(x, legal)
 
 
 def greedy_indices(
@@ -138,23 +165,13 @@ class GreedyPolicy:
     q: QFunction
     coordinates: Coordinates
     actions: AnyActions
-    _chosen: dict[tuple[Any, bytes | None], Any] = field(default_factory=dict, repr=False)
-    """What was chosen in numbered states, which recur, by state and mask."""
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        legal = None if mask is None else self.actions.mask(mask)
-        if not isinstance(observation, _WHOLE) or len(self._chosen) > _MOST_REMEMBERED:
-            return self.actions.action(self._choose(observation, legal))
-        key = observation, None if legal is None else legal.tobytes()
-        if key not in self._chosen:
-            self._chosen[key] = self._choose(observation, legal)
-        return self.actions.action(self._chosen[key])
+        legal = None if mask is None else self.actions.require_legal(self.actions.mask(mask))[None]
+        x = self.coordinates.flatten(observation)[None]
+        return self.actions.action(self.q.choose(x, legal)[0])
 
     def act_many(self, observations: Array, masks: Array | None) -> Array:
         x = observations.reshape(len(observations), -1)
         require_finite(x, "the observations")
         return self.actions.actions(in_pieces(self.q.choose, x, masks))
-
-    def _choose(self, observation: Any, legal: Array | None) -> Any:
-        legal = None if legal is None else self.actions.require_legal(legal)[None]
-        return self.q.choose(self.coordinates.flatten(observation)[None], legal)[0]

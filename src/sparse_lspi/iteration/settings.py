@@ -1,6 +1,7 @@
 """How an agent iterates, and how it collects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from sparse_lspi.limits import (
     make_counts,
@@ -94,15 +95,27 @@ class Schedule:
         return min(size, self.largest_round or size)
 
 
-BULK = Schedule(
-    first_round=20_000,
-    largest_round=50_000,
-    window=250_000,
-    iterations=2,
-    exploration=0.0,
-    averaging=0.5,
-)
-"""The default where the environment offers compiled bulk play, which makes steps cheap."""
+@dataclass(frozen=True)
+class Choices:
+    """What the agent settled on for its latest solve.
 
-SURVIVAL = Schedule(first_round=12_000, window=48_000, lanes=1000)
-"""The same for the `Survival` basis, which gains from many short rounds."""
+    Attributes:
+        basis: The method: `table` (one feature a state), `learned`, `survival` or `fixed`.
+        factored: Whether the actions are searched, where otherwise they are listed.
+        bulk: Whether the environment was played in bulk.
+        schedule: None after `fit`.
+    """
+
+    basis: str
+    factored: bool
+    iteration: Iteration
+    bulk: bool = False
+    schedule: Schedule | None = None
+
+
+Settings = TypeVar("Settings", Iteration, Schedule)
+
+
+def filled(given: Settings, defaults: Settings) -> Settings:
+    """The `given` settings, with the `defaults` for those that are None."""
+    return replace(given, **{k: v for k, v in vars(defaults).items() if getattr(given, k) is None})

@@ -16,10 +16,10 @@ import numpy as np
 
 from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.bellman.segment import NOWHERE, Segment, by_segment, has_action
-from sparse_lspi.data.returns import later_errors
-from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.data.episodes import link
 from sparse_lspi.features.layouts.layout import Design
 from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.iteration.returns import lambda_targets
 
 _TIE = 1e-10  # Relative. Without it, rounding makes tied actions swap for ever.
 
@@ -28,7 +28,7 @@ _TIE = 1e-10  # Relative. Without it, rounding makes tied actions swap for ever.
 class Targets:
     """The projection's `Rule` for the greedy policy of `previous`, or of Q = 0 at the start.
 
-    `later` holds G(s′) − V(s′) for each segment, where that is not 0.
+    `known` holds the answers for the segments of multi-step returns.
     """
 
     previous: QFunction | None
@@ -36,7 +36,7 @@ class Targets:
     damping: float = 0.0
     gap: float = 0.0
     bounds: tuple[float, float] = (-np.inf, np.inf)
-    later: dict[Segment, Vector] = field(default_factory=dict)
+    known: dict[Segment, tuple[Array, Vector]] = field(default_factory=dict)
 
     @property
     def discount(self) -> float:
@@ -46,41 +46,64 @@ class Targets:
         """The same with multi-step returns, which run on from one segment into the next."""
         if self.previous is None or not self.damping:
             return self
-        parts = []
-        for segment in segments:
-            here, there = segment.designs()
-            _, next_value, live = self._next(segment, there)
-            value, margin = self._here(segment, here)
-            value, next_value = np.clip([value, next_value], *self.bounds)
-            parts.append([value, next_value * live, margin])
-        batch = Transitions.concatenate([segment.batch for segment in segments])
-        values, next_values, margins = np.hstack(parts)
-        code = self.previous.code
-        strayed = not (code and code.ordered) and margins < 0
-        later = later_errors(batch, values, next_values, self.gamma, self.damping, strayed)
-        return replace(self, later=by_segment(later, segments))
+        parts = [self._assess(segment, *segment.designs(), True) for segment in segments]
+        follows, *columns = zip(*parts, strict=True)
+        batches = [segment.batch for segment in segments]
+        links = [(b.episode_ids, b.episode_steps, b.terminated | b.truncated) for b in batches]
+        following = link(*map(np.concatenate, zip(*links, strict=True))).following
+        rewards = np.concatenate([batch.rewards for batch in batches])
+        targets = self._targets(rewards, following, *map(np.concatenate, columns))
+        answers = zip(follows, by_segment(targets, segments).values(), strict=True)
+        return replace(self, known=dict(zip(segments, answers, strict=True)))
 
     def __call__(self, segment: Segment, here: Design, there: Design) -> tuple[Array, Vector]:
-        follow, value, live = self._next(segment, there)
-        targets = segment.batch.rewards
+        if segment in self.known:
+            return self.known[segment]
+        follow, *columns = self._assess(segment, here, there, bool(self.gap))
+        rewards = segment.batch.rewards
+        if not (self.damping or self.gap or columns[1][columns[3] == 0].any()):
+            return follow, rewards  # The projection has their sums already.
+        return follow, self._targets(rewards, np.zeros(0), *columns)
+
+    def _targets(
+        self,
+        rewards: Vector,
+        following: Array,
+        values: Vector,
+        next_values: Vector,
+        margins: Vector,
+        solved: Vector,
+    ) -> Vector:
+        """The whole targets, less the share `solved` of V(s′) that the system finds itself."""
+        code = self.previous.code if self.previous else None
+        strayed = not (code and code.ordered) and margins < 0
+        trace = self.damping if len(following) else 0.0
+        whole = lambda_targets(
+            rewards, following, values, next_values, self.gamma, trace, margins, self.gap, strayed
+        )
+        return whole - self.gamma * solved * next_values
+
+    def _assess(
+        self, segment: Segment, here: Design, there: Design, margins: bool
+    ) -> tuple[Array, Vector, Vector, Vector, Vector]:
+        """The next actions, and then the last four arguments of `_targets`."""
+        follow, ahead, live = self._next(segment, there)
+        values = below = np.zeros(len(segment))
         if self.previous is not None:
-            bounded = np.clip(value, *self.bounds)
-            clipped = live & (np.abs(bounded - value) > _TIE * np.abs(value))
-            if self.damping or clipped.any():
-                damped = self.damping * (value + self.later.get(segment, 0.0))
-                targets = targets + self.gamma * np.where(clipped, bounded, damped)
-            if self.gap:
-                targets = targets + self.gap * self._here(segment, here)[1]
-            live &= ~clipped
+            if margins:
+                values, below = self._here(segment, here)
+            bounded = np.clip(ahead, *self.bounds) * live
+            live &= np.abs(bounded - ahead) <= _TIE * np.abs(ahead)
+            values, ahead = np.clip(values, *self.bounds), bounded
         follow[~live] = NOWHERE
-        return follow, targets
+        return follow, values, ahead, below, live * (1 - self.damping)
 
     def _next(self, segment: Segment, there: Design) -> tuple[Array, Vector, Array]:
         """Each next state's greedy action and value, and whether the episode goes on there."""
         batch, q = segment.batch, self._q(segment)
         legal = batch.next_action_masks
         scores = q.restrict(self._scores(segment, there, batch.successors, legal), legal)
-        follow = q.best(scores, legal)
+        follow = q.bootstrap(scores, legal)
         value = q.at(scores, follow)
         live = ~batch.terminated & (value > -np.inf)
         value = np.where(live, value, 0.0)
@@ -95,7 +118,7 @@ class Targets:
         if legal is not None and q.code is None:  # An action that was taken counts as legal.
             legal = legal | (np.arange(legal.shape[1]) == segment.actions[:, None])
         scores = q.restrict(self._scores(segment, here, segment.batch.observations, legal), legal)
-        value = q.at(scores, q.best(scores, legal))
+        value = q.at(scores, q.bootstrap(scores, legal))
         margin = np.minimum(q.at(scores, segment.actions) - value, 0.0)
         return value, np.where(margin > -np.inf, margin, 0.0)
 

@@ -1,15 +1,18 @@
 """An agent's settings together with its spaces: all that a fit needs besides data."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.bellman.system import require_discount
-from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.data.actions import GRID, Actions, AnyActions, actions_for
+from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.logs import read_batch
 from sparse_lspi.data.spaces import Coordinates, Space
 from sparse_lspi.data.transitions import Transitions
@@ -17,17 +20,27 @@ from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis, FeatureMap, Sample
-from sparse_lspi.features.function import as_basis
+from sparse_lspi.features.function import ActionFunction, as_basis
 from sparse_lspi.features.identity import Identity
-from sparse_lspi.features.layouts.layout import Layout, basis_of, is_learned, layout_for
+from sparse_lspi.features.layouts.layout import Layout, basis_of, layout_for
 from sparse_lspi.iteration.settings import Iteration, Schedule
 from sparse_lspi.limits import as_count, as_seed
-from sparse_lspi.methods.defaults import choose_actions
+from sparse_lspi.methods.base import Method
+from sparse_lspi.methods.catalogue import METHODS, method_for, trained
+from sparse_lspi.methods.default_basis import resolved
 from sparse_lspi.solvers.threads import one_thread
 
 GAMMA = 0.99
 _SAMPLE_ROWS = 20_000
-_SAMPLE_NUMBERS = 2**23
+_SAMPLE_NUMBERS = 2**22
+_MOST_GRID_DIMENSIONS = 4
+
+
+def choose_actions(space: Space, grid: int | None, basis: Any) -> AnyActions:
+    """A basis with one set of weights for each action has a small `Box` on a grid."""
+    small = isinstance(space, Box) and math.prod(space.shape) <= _MOST_GRID_DIMENSIONS
+    listed = isinstance(basis, ActionFunction) or (small and not hasattr(basis, "factors_actions"))
+    return actions_for(space, GRID if grid is None and listed else grid)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,22 +121,58 @@ class Problem:
         """The batch with its masks read as live ones are. Refuses one from other spaces."""
         return read_batch(batch, self.coordinates, self.actions)
 
-    def place_features(
+    def in_env(self, env: AnyEnv, steps: float, held: Layout | None = None) -> "Problem":
+        """With any basis that a method claims as the default for so many steps there.
+
+        Such a method has its own schedule. `held` are the features so far.
+        """
+        free = isinstance(self.features, Automatic) and self.schedule is None
+        claims = (method.basis_for(env, steps, held) for method in METHODS if free)
+        return replace(self, features=next(filter(None, claims), self.features))
+
+    @property
+    def expected(self) -> type[Method]:
+        """The method, as far as it is known before any data."""
+        return next((method for method in METHODS if method.expects(self.features)), Method)
+
+    def rules_for(self, layout: Layout, batches: Sequence[Transitions]) -> Method:
+        bootstraps = self.gamma > 0 and not all(batch.terminated.all() for batch in batches)
+        return method_for(layout, batches)(layout, self.gamma, self.iteration, bootstraps)
+
+    def place_features(self, batches: Sequence[Transitions], to_come: int = 0) -> Layout:
+        """Fit the basis to these transitions, which `to_come` more will join, and train it."""
+        sample = self.sample(batches, to_come)
+        return self.train(self.place(sample), sample)
+
+    def place(self, sample: Sample) -> Layout:
+        """The features before any training."""
+        with one_thread():
+            features = resolved(self.features, sample).fit(sample)
+        if not isinstance(features, FeatureMap):
+            raise TypeError(
+                f"{type(self.features).__name__}.fit must return a FeatureMap, "
+                f"not {type(features).__name__}"
+            )
+        return layout_for(features, self.coordinates, self.actions)
+
+    def train(self, layout: Layout, sample: Sample) -> Layout:
+        with one_thread():
+            return layout_for(trained(basis_of(layout), sample), self.coordinates, self.actions)
+
+    def sample(
         self,
         batches: Sequence[Transitions],
         to_come: int = 0,
         previous: Layout | None = None,
         fresh: int = 0,
         spent: float = 0.0,
-    ) -> Layout:
-        """Fit the basis to these transitions, which `to_come` more will join.
-
-        The last `fresh` of them have come since the `previous` features were fitted.
-        """
+    ) -> Sample:
+        """The last `fresh` transitions have come since the `previous` features were fitted."""
         every, total = batches, sum(map(len, batches))
         before = basis_of(previous) if previous else None
         # Placed features keep their random draws, and so their places. Training needs new ones.
-        rng = self.rng(0, 3, total, to_come) if previous and is_learned(previous) else self.rng(0)
+        goes_on = previous is not None and previous.features.start is not None
+        rng = self.rng(0, 3, total, to_come) if goes_on else self.rng(0)
         most = min(_SAMPLE_ROWS, max(1000, _SAMPLE_NUMBERS // self.coordinates.width))
         # `Identity` does not depend on the data, so one row will do.
         share = (1 if isinstance(self.features, Identity) else most) / total
@@ -133,7 +182,7 @@ class Problem:
                 for b in batches
             ]
         batch = Transitions.concatenate(batches)
-        sample = Sample(
+        return Sample(
             self.coordinates,
             self._rows(batch, rng),
             rng,
@@ -146,14 +195,6 @@ class Problem:
             fresh,
             spent,
         )
-        with one_thread():
-            features = self.features.fit(sample)
-        if not isinstance(features, FeatureMap):
-            raise TypeError(
-                f"{type(self.features).__name__}.fit must return a FeatureMap, "
-                f"not {type(features).__name__}"
-            )
-        return layout_for(features, self.coordinates, self.actions)
 
     def _rows(self, batch: Transitions, rng: np.random.Generator) -> Array:
         x = batch.flat_observations

@@ -57,52 +57,60 @@ def compiled_outputs(z: Array, layers: Layers) -> Array:
     return np.asarray(found + head[:, -1:])
 
 
-def random_layers(sizes: Sequence[int], rng: np.random.Generator) -> list[Array]:
+def random_layers(
+    sizes: Sequence[int], rng: np.random.Generator, copies: int = TWINS
+) -> tuple[Array, ...]:
     """Layers from `sizes[0]` inputs to `sizes[-1]` outputs, which are all 0."""
     layers = []
     for inputs, units in itertools.pairwise(sizes):
         spread = np.append(np.full(inputs, max(inputs, 1) ** -0.5), 0.3)[:, None]
-        layers.append((spread * rng.standard_normal((TWINS, inputs + 1, units))).astype(np.float32))
+        layers.append(
+            (spread * rng.standard_normal((copies, inputs + 1, units))).astype(np.float32)
+        )
     layers[-1][:] = 0
-    return layers
+    return tuple(layers)
 
 
 class Trainer:
     """Adam, with its step scaled by `pace`.
 
     `layers` is a running average of the weights, which moves by the share `smoothing` in a step.
+    `latest` are the weights themselves.
     """
 
     def __init__(self, layers: Layers, pace: float, smoothing: float = _SMOOTHING) -> None:
         self._rate, self._smoothing, self._steps = _RATE * pace, smoothing, 0
         self._state = np.zeros((5, sum(layer.size for layer in layers)), np.float32)
         ends = np.cumsum([layer.size for layer in layers])[:-1]
-        self._weights, self._gradients, self._average = (
+        self.latest, self._gradients, self._average = (
             [p.reshape(layer.shape) for p, layer in zip(np.split(flat, ends), layers, strict=True)]
             for flat in self._state[:3]
         )
-        for own, layer in zip(self._weights, layers, strict=True):
+        for own, layer in zip(self.latest, layers, strict=True):
             own[:] = layer
         self._state[2] = self._state[0]
 
     @property
-    def layers(self) -> list[Array]:
-        return [layer.copy() for layer in self._average]
+    def layers(self) -> tuple[Array, ...]:
+        return tuple(layer.copy() for layer in self._average)
 
     def step(self, z: Array, slopes: Callable[[Array], Array]) -> None:
         """One step on any loss, whose gradient in the outputs for `z` is `slopes(outputs)`."""
         from sparse_lspi.networks.kernels import adam_step
 
-        find_gradients(self._weights, self._gradients, z, slopes)
+        find_gradients(self.latest, self._gradients, z, slopes)
         self._steps += 1
         settings = self._rate, _DECAY, self._smoothing, 1 / (1 - 0.999**self._steps)
         adam_step(*self._state, *map(np.float32, settings))
 
 
 def find_gradients(
-    layers: Layers, into: Layers, z: Array, slopes: Callable[[Array], Array]
-) -> None:
-    """Carries the gradient `slopes(outputs)` back to the weights, for each twin on its own rows."""
+    layers: Layers, into: Layers | None, z: Array, slopes: Callable[[Array], Array]
+) -> Array:
+    """Carries the gradient `slopes(outputs)` back, for each twin on its own rows.
+
+    It leaves the gradient in the weights in `into`, and gives that in the first layer's sums.
+    """
     from sparse_lspi.networks.kernels import activate, deactivate
 
     *hidden, head = layers
@@ -113,9 +121,13 @@ def find_gradients(
         seen.append(units)
         normalised.append((sums, scales))
     pull = slopes(seen[-1] @ head[:, :-1] + head[:, -1:])
-    pull.sum(axis=1, out=into[-1][:, -1])
+    if into:
+        pull.sum(axis=1, out=into[-1][:, -1])
     for at in reversed(range(len(layers))):
-        np.matmul(seen[at].mT, pull, out=into[at][:, :-1])
+        if into:
+            np.matmul(seen[at].mT, pull, out=into[at][:, :-1])
         if at:
             pull = pull @ layers[at][:, :-1].mT
-            deactivate(pull, *normalised[at - 1], into[at - 1])
+            bias = into[at - 1] if into else np.empty_like(layers[at - 1])
+            deactivate(pull, *normalised[at - 1], bias)
+    return pull

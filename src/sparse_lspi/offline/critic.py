@@ -18,7 +18,8 @@ from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.function import ActionFunction
 from sparse_lspi.features.layouts.layout import basis_of, is_one_hot
-from sparse_lspi.features.tabular import Tabular, suits_table
+from sparse_lspi.features.tabular import Tabular
+from sparse_lspi.methods.default_basis import suits_table
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.boosting import Trees, boost
 from sparse_lspi.offline.choices import BUMPS, CRITIC_INPUTS, FOLDS

@@ -18,10 +18,10 @@ from sparse_lspi.offline.choices import COSTLY, COSTLY_FOLDS, FOLDS
 from sparse_lspi.offline.constants import constants_by_fold
 from sparse_lspi.offline.decisions import Decisions, ask
 from sparse_lspi.offline.estimator import Estimator
-from sparse_lspi.offline.fitter import NEVER, Fit
+from sparse_lspi.offline.fitter import Fit
 from sparse_lspi.offline.interval import Reading
 from sparse_lspi.offline.log import Log
-from sparse_lspi.offline.support import Constant
+from sparse_lspi.offline.support import NEVER, Constant
 from sparse_lspi.storage.trees import Missing
 
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.pieces import in_pieces, on_both_sides
-from sparse_lspi.data.returns import later_errors
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evidence import Lead
 from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.iteration.returns import lambda_targets
 from sparse_lspi.offline.choices import LEAST_TRACE, PROOF, PROOF_PER_SHARE, TRACE_POWER
 from sparse_lspi.offline.support import ComponentSupport, Support
 
@@ -40,8 +40,8 @@ def departures_pay(
     interrupted = ~_allows(support, mask, taken)[batch.following]
     usual_runs = batch.with_arrays(truncated=batch.truncated | interrupted)
     trace = max(LEAST_TRACE, gamma**TRACE_POWER)
-    later = trace * later_errors(usual_runs, values, ahead, gamma, trace)
-    advantages = (batch.rewards + gamma * (ahead + later) - values)[departs]
+    returns = lambda_targets(batch.rewards, usual_runs.following, values, ahead, gamma, trace)
+    advantages = (returns - values)[departs]
     # Less its chance, whether a row departed is independent of the state, and so of errors in V.
     did = (taken == indices).reshape(len(x), -1).all(axis=1)[departs]
     rows = x[departs], None if legal is None else legal[departs], indices[departs]

@@ -8,17 +8,16 @@ import numpy as np
 from sparse_lspi.data.pieces import on_both_sides
 from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.automatic import Automatic, may_be_learned
-from sparse_lspi.features.layouts.layout import Layout, is_one_hot
+from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.features.layouts.layout import Layout
 from sparse_lspi.iteration.loop import Iterate, PolicyIteration, Solve
+from sparse_lspi.methods.default_basis import is_large
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.choices import ENOUGH, LEAD
 from sparse_lspi.offline.for_logs import ForLogs
 from sparse_lspi.offline.settling import ITERATIONS_PER_LOOK, run_until_settled
-from sparse_lspi.offline.support import AnySupport, RangeSupport, Support
+from sparse_lspi.offline.support import NEVER, AnySupport, RangeSupport, Support
 
-NEVER = 1e30
-"""The margin of a support that allows only the logger's usual actions."""
 _FIRST_ITERATIONS = 10
 _SAMPLE_ROWS, _SAMPLED_RUN = 25_000, 16
 
@@ -45,7 +44,7 @@ class Fit:
     def run(self, departing: bool = True) -> str:
         """Iterate, and say why it stopped. If not `departing`, stop at the `usual` policy."""
         problem, batch, limit = self._problem, self._batch, self._problem.iteration.max_iterations
-        if is_one_hot(self._layout, batch) or not problem.iteration.clip:
+        if problem.rules_for(self._layout, [batch]).one_hot or not problem.iteration.clip:
             return self._begin(batch).run(limit)
         if not problem.gamma or batch.terminated.all():
             if problem.iteration.gap:
@@ -109,7 +108,7 @@ class Fit:
             )
             problem = replace(problem, features=ForLogs(unusual))
         # A learned basis has targets of its own, which must keep to the support too.
-        learns = may_be_learned(problem.coordinates, problem.actions)
+        learns = is_large(problem.coordinates, problem.actions)
         rows = _masked(batch, support, ENOUGH) if learns else batch
         return problem.place_features([rows], len(whole) - len(batch))
 

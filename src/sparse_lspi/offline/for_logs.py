@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from sparse_lspi.data.actions import Actions
-from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.learned.basis import Learned
+from sparse_lspi.methods.default_basis import default_basis
 
 _LEAST_BUMPS, _ROWS_PER_BUMP = 25, 25
 _WIDE_BUMPS, _MOST_ACTIONS, _ENOUGH_TO_LEARN = 60, 30, 50_000
@@ -27,7 +27,7 @@ class ForLogs:
     unusual: int | None = None
 
     def fit(self, sample: Sample) -> FeatureMap:
-        basis = Automatic().choose(sample)
+        basis = default_basis(sample)
         if isinstance(basis, Learned) and _suits_gaussians(sample):
             basis = Bumps(_WIDE_BUMPS)
         elif isinstance(basis, Learned) and basis.units > _UNITS:

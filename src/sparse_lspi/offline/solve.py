@@ -12,8 +12,7 @@ from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.iteration.loop import PolicyIteration, Solve
 from sparse_lspi.iteration.policy import QFunction
-from sparse_lspi.methods.defaults import choose_actions
-from sparse_lspi.methods.problem import Problem
+from sparse_lspi.methods.problem import Problem, choose_actions
 
 
 def grid_of(problem: Problem) -> int | None:

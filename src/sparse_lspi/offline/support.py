@@ -21,6 +21,8 @@ from sparse_lspi.features.placing.scaling import Scaling
 from sparse_lspi.offline.choices import ENOUGH, USUAL
 from sparse_lspi.offline.cloning import Layers, outputs
 
+NEVER = 1e30
+"""The margin of a support that allows only the logger's usual actions."""
 _LEAST_EXPONENT = -30.0
 
 
@@ -79,7 +81,7 @@ def allowed_actions(
     if legal is not None:
         rows = np.where(legal, rows, -1.0)
     usual = rows >= USUAL * rows.max(axis=1, keepdims=True)
-    known = rows >= enough
+    known = (rows >= enough) & (margin < NEVER)
     if scores is not None:
         lead = scores - np.where(usual, scores, -np.inf).max(axis=1, keepdims=True)
         known &= lead > margin / np.sqrt(np.maximum(rows, enough))

@@ -22,7 +22,7 @@ from sparse_lspi.storage.upgrade import from_format_1
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAPPED_FROM_BYTES = 2**28
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, TokenError, SyntaxError, OSError),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sparse_lspi import LSPI, Iteration, Schedule, evaluate
-from sparse_lspi.agent.online.selecting import Trial, best, recent
+from sparse_lspi.agent.online.selecting import Trial, best
 from sparse_lspi.data.environments import make_env
 from sparse_lspi.envs.model import Model
 from sparse_lspi.evaluators import Estimate
@@ -94,7 +94,6 @@ def test_a_window_bounds_the_data_held():
         ([[500], [300]], True, 0),
         ([[10, 90], [9, 89]], True, 0),
         ([[10, 90, 50], [90, 10, 45]], True, 1),
-        ([[10], [], []], True, 0),
         ([[10], [30], [20]], True, 1),
         ([[4000] * 9, [3600] * 10], False, 1),
         ([[4000] * 9, [600] * 60], False, 0),
@@ -103,11 +102,6 @@ def test_a_window_bounds_the_data_held():
 def test_the_latest_policy_wins_unless_clearly_beaten(returns, paired, winner):
     trials = [Trial(None, 100, np.array(one, dtype=float), paired) for one in returns]
     assert best(trials) is trials[winner]
-
-
-def test_trials_on_under_half_the_data_lapse():
-    trials = [Trial(None, steps, np.ones(1), True) for steps in (499, 500, 900)]
-    assert recent(trials, 1000) == trials[1:]
 
 
 def test_rounds_report_the_greedy_policy():

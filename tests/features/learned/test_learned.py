@@ -199,28 +199,3 @@ def test_noisy_rewards_leave_the_units_out():
     batch = Transitions(x[:-1], actions, rng.normal(size=3000), x[1:], np.zeros(3000, bool))
     agent = LSPI.from_spaces(Box(-9, 9, (8,)), Discrete(2), SMALL, gamma=0.5, seed=0).fit(batch)
     assert len(agent.selected_features()) <= 6
-
-
-class Debt(gymnasium.Env):
-    """Each order earns at once, and adds to a debt that costs in every later step."""
-
-    observation_space, action_space = Box(-99, 99, (1,)), Box(-1, 1, (1,))
-
-    def __init__(self, shown):
-        self.shown = shown
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.debt, self.left = self.np_random.normal(), 20
-        return np.float32([self.shown * self.debt]), {}
-
-    def step(self, action):
-        self.debt, self.left = self.debt + 0.1 * action[0], self.left - 1
-        reward = action[0] - self.debt + self.np_random.normal()
-        return np.float32([self.shown * self.debt]), reward, False, not self.left, {}
-
-
-@pytest.mark.parametrize(("shown", "trace"), [(True, 0.0), (False, 0.98)])
-def test_a_hidden_state_calls_for_whole_returns_but_noise_does_not(shown, trace):
-    agent = LSPI(Debt(shown), Learned(8, updates=0.1), seed=0).learn(4500)
-    assert agent.choices.iteration.damping == trace

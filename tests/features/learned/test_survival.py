@@ -10,6 +10,7 @@ from sparse_lspi import LSPI, Schedule, Transitions, evaluate, export
 from sparse_lspi.envs import ActionRows
 from sparse_lspi.envs.tetris.game import Tetris
 from sparse_lspi.features import Dictionary, Sample, Survival
+from sparse_lspi.methods.survival import Surviving
 
 TETRIS, RUNGS, UP = "sparse_lspi/Tetris-v0", 8, 0.25
 SMALL = {"height": 6, "width": 6}
@@ -30,7 +31,9 @@ def test_a_risk_is_as_accurate_in_proportion_where_it_is_a_thousand_times_smalle
     sample = Sample(
         agent.problem.coordinates, here[:, 0], rng, agent.actions, batch, 0, [batch], 0.8
     )
-    found = Survival(16).fit(sample).transform(np.arange(RUNGS)[:, None])[:, 0]
+    found = Surviving.train(Survival(16).fit(sample), sample).transform(np.arange(RUNGS)[:, None])[
+        :, 0
+    ]
 
     chain = UP * np.eye(RUNGS, k=1) + (1 - UP) * np.eye(RUNGS, k=-1)
     chain[0, 0] = 1 - UP

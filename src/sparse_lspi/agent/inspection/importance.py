@@ -51,16 +51,19 @@ def indices_in(policy: GreedyPolicy, states: States) -> Array:
 def regrets(policy: GreedyPolicy, states: States) -> Array:
     """How far each listed action's score lies below the chosen one's; 0 for an illegal action.
 
-    Factored categories have a column each, as in their mask, and lie below their own component's.
+    Factored categories have a column each, as in their mask, for a switch to that one alone.
     A legal action that the policy rules out, for want of data, has no score to trust. It is
     charged as much as a clearly bad one.
     """
     q, x = policy.q, states.observations
     scores = q.scores(x, states.masks)
     if isinstance(actions := policy.actions, FactoredActions):
-        chosen = indices_in(policy, states).astype(int) + actions.offsets
-        tops = np.take_along_axis(scores[:, 1:], chosen, axis=1)
-        losses = np.abs(np.repeat(tops, actions.levels, axis=1) - scores[:, 1:])
+        chosen, losses = indices_in(policy, states), np.zeros((len(x), actions.mask_size))
+        top, flag = q.at(scores, chosen), 0
+        for component in np.flatnonzero(~actions.ordered):
+            for category in range(actions.levels[component]):
+                other = np.where(np.arange(actions.components) == component, category, chosen)
+                losses[:, flag], flag = np.abs(top - q.at(scores, other)), flag + 1
         return np.asarray(losses if states.masks is None else losses * states.masks)
     scores = q.restrict(scores, q.supported(x, scores, states.masks))
     losses = scores.max(axis=1, keepdims=True) - scores

@@ -11,10 +11,9 @@ from sparse_lspi.agent.online.hindsight import GOALS_PER_STEP, Hindsight
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import Collector
-from sparse_lspi.data.play.interface import FOR_SURVIVAL, FOR_TRAINING, bulk_of, time_limit
-from sparse_lspi.data.play.policies import Policy
+from sparse_lspi.data.play.interface import bulk_of, time_limit
+from sparse_lspi.data.play.policies import AnyPolicy
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.learned.survival import Survival
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.processes.playing import SharedCollector, collector_for
 from sparse_lspi.solvers.threads import one_thread
@@ -40,8 +39,7 @@ class Source:
         budget: float = 20_000,
     ) -> None:
         self._problem, self._env, self._rng = problem, env, rng
-        hooks = FOR_SURVIVAL if isinstance(problem.features, Survival) else FOR_TRAINING
-        played = bulk_of(env, lanes, hooks) or env
+        played = bulk_of(env, lanes, problem.expected.bulk_hooks) or env
         self._collector = collector_for(played, problem.actions, self._seed())
         self.lanes, self.budget, self.deadline = self._collector.lanes, budget, math.inf
         self.in_bulk = played is not env and bulk_of(env, 1) is not None
@@ -76,7 +74,7 @@ class Source:
     def episodes(self) -> int:
         return len(self._collector.returns)
 
-    def explore(self, policy: Policy, steps: int) -> None:
+    def explore(self, policy: AnyPolicy, steps: int) -> None:
         with one_thread():
             self._prepared().run(policy, steps)
 
@@ -85,7 +83,7 @@ class Source:
         collector = self._collector
         return np.array(collector.returns[episodes:]), np.array(collector.returned_lanes[episodes:])
 
-    def check(self, policy: Policy, steps: int, most: int, seed: int | None) -> Array:
+    def check(self, policy: AnyPolicy, steps: int, most: int, seed: int | None) -> Array:
         """The returns of about `steps` steps of play, and never over `most`.
 
         With a `seed`, the n-th episode of every check begins alike.
@@ -126,7 +124,7 @@ class Source:
             collector.cap = math.ceil(max(_LEAST_EPISODE_CAP, *lengths))
         return collector
 
-    def _play_episodes(self, policy: Policy, steps: int, most: int, seed: int | None) -> Array:
+    def _play_episodes(self, policy: AnyPolicy, steps: int, most: int, seed: int | None) -> Array:
         collector, began = self._prepared(), self.steps
         cuts, seeds = collector.cuts, None if seed is None else range(seed, 2**32)
         returns = collector.whole_episodes(policy, steps, most, seeds)
@@ -134,7 +132,7 @@ class Source:
         self.cut = collector.cuts > cuts
         return np.array(returns)
 
-    def _play_lanes(self, policy: Policy, steps: int, seed: int) -> Array:
+    def _play_lanes(self, policy: AnyPolicy, steps: int, seed: int) -> Array:
         """All the reward of these steps, shared among the episodes that ended in them.
 
         Waiting for every lane to finish could take longer than all the learning.

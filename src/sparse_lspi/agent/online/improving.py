@@ -2,60 +2,130 @@
 
 from dataclasses import replace
 
-from sparse_lspi.agent.online.optimism import optimistic_values
+from sparse_lspi.agent.online.novelty import lacks_rewards, novelty_problem, reward_novelty
+from sparse_lspi.agent.online.selecting import averaged
+from sparse_lspi.agent.progress import Progress
+from sparse_lspi.agent.settings import choose_schedule
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.layouts.layout import Layout, SharedWeights, is_learned
-from sparse_lspi.iteration.loop import Iterate, PolicyIteration, Solve
+from sparse_lspi.features.layouts.layout import Layout
+from sparse_lspi.iteration.loop import Iterate, PolicyIteration
 from sparse_lspi.iteration.policy import QFunction
-from sparse_lspi.methods.defaults import Choices
+from sparse_lspi.iteration.settings import Schedule
+from sparse_lspi.methods.base import Method
+from sparse_lspi.methods.catalogue import method_for
 from sparse_lspi.methods.problem import Problem
+from sparse_lspi.storage.trees import same_tree
 
-_ROWS_FOR_LEARNED = 10_000
-_ROWS_SCORED = 100_000  # Where the networks must score a row for each action.
+_MERGED_BELOW_BYTES = 2**26
+_NOVELTY = 2
 
 
 class Improver:
-    """Holds the cached projection, which is all that it holds, and which a resume can rebuild."""
+    """Makes the policies in `progress`, on the way to `end` steps.
 
-    def __init__(self, problem: Problem, history: list[Solve]) -> None:
-        self._problem, self._history = problem, history
+    It holds the `method` and the cached projection, both of which a resume can rebuild.
+    """
+
+    def __init__(self, problem: Problem, progress: Progress, end: int, bulk: bool) -> None:
+        self._problem, self._progress, self._end, self._bulk = problem, progress, end, bulk
         self._loop: PolicyIteration | None = None
+        guide = progress.curious or progress.played
+        self.method = problem.rules_for(guide.q.layout, progress.batches[-1:]) if guide else None
 
-    def prepare(
-        self, layout: Layout, batches: list[Transitions], latest: Iterate | None, fresh: int
-    ) -> Choices:
-        """Bring the projection up to these batches, whose last `fresh` rows it has not seen."""
-        loop = self._loop
-        # Each stretch of a table's batch costs time for every state, so it is kept in one piece.
-        if loop is None or loop.layout is not layout or loop.projection.wide or loop.is_tabular:
-            self._loop = loop = None  # Free the old features before computing the new.
-            if is_learned(layout):
-                # The network has seen it all. The solve corrects it where the policy now goes.
-                rows = layout.n_actions if isinstance(layout, SharedWeights) else 1
-                batches = _latest(batches, min(_ROWS_FOR_LEARNED, _ROWS_SCORED // rows))
-            loop = self._loop = PolicyIteration(
-                self._problem, layout, batches, self._history, latest
-            )
-        else:
-            loop.projection.drop_oldest(loop.projection.count + fresh - sum(map(len, batches)))
-            for batch in _latest(batches, fresh):
+    @property
+    def schedule(self) -> Schedule:
+        method = self._problem.expected if self.method is None else type(self.method)
+        return choose_schedule(self._problem.schedule, self._bulk, method)
+
+    def guide(self) -> tuple[Method, QFunction] | None:
+        """What to explore with, once there is a policy."""
+        guide, loop = self._progress.curious or self._progress.played, self._loop
+        if guide is None or self.method is None:
+            return None
+        projection = loop.projection if loop and loop.layout is guide.q.layout else None
+        return self.method, self.method.guide(guide.q, projection)
+
+    def forget_beyond(self, count: int) -> None:
+        """Go on afresh from the latest `count` transitions."""
+        progress, self._loop = self._progress, None
+        progress.batches[:] = _latest(progress.batches, count)
+        progress.latest = progress.average = None
+        progress.fresh, progress.placed_at = progress.held, 0
+
+    def improve(self, last: bool) -> bool:
+        """Whether there is a new policy for the task. The `last` round always makes one."""
+        problem, progress = self._problem, self._progress
+        progress.forget_beyond(self.schedule.window)
+        if not progress.batches or progress.lacks_its_data:
+            return False
+        size = sum(batch.observations.nbytes for batch in progress.batches)
+        if not self.schedule.window and size < _MERGED_BELOW_BYTES:
+            progress.batches[:] = [Transitions.concatenate(progress.batches)]
+        batches = progress.batches
+        curious = (
+            not last and problem.expected.seeks_novelty and lacks_rewards(batches, problem.actions)
+        )
+        if curious and self._seek_novelty(problem, batches):
+            return False
+        loop = self._prepare(problem, self._layout(problem, batches), batches)
+        progress.latest, progress.curious, progress.fresh = self._iterate(loop), None, 0
+        progress.choices = replace(loop.choices, bulk=self._bulk, schedule=self.schedule)
+        progress.average = averaged(progress.average, progress.latest, self.schedule.averaging)
+        return True
+
+    def _layout(self, problem: Problem, batches: list[Transitions]) -> Layout:
+        """The features are placed anew when the steps have doubled; learned ones in every round."""
+        progress = self._progress
+        layout = None if progress.played is None else progress.played.q.layout
+        if layout is not None and progress.latest is not None and self.method is not None:
+            due = progress.steps >= 2 * progress.placed_at or self.method.learns_features
+            if not (due and self.schedule.refit):
+                return layout
+        progress.placed_at, steps = progress.steps, progress.steps
+        sample = problem.sample(
+            batches, self._end - steps, layout, progress.fresh, steps / self._end
+        )
+        placed = problem.train(problem.place(sample), sample)
+        return layout if layout is not None and same_tree(layout, placed) else placed
+
+    def _seek_novelty(self, problem: Problem, batches: list[Transitions]) -> bool:
+        """Learn to reach the states seen least, unless the method has its own way of searching."""
+        problem, progress, steps = novelty_problem(problem), self._progress, self._progress.steps
+        before = progress.curious.q.layout if progress.curious else None
+        fresh = steps - (progress.rounds[-1].steps if progress.rounds else 0)
+        sample = problem.sample(batches, self._end - steps, before, fresh, steps / self._end)
+        layout = problem.place(sample)
+        if not method_for(layout, batches[-1:]).seeks_novelty:
+            return False
+        batches = [reward_novelty(Transitions.concatenate(batches), problem.rng(_NOVELTY, steps))]
+        layout = problem.train(layout, replace(sample, batches=batches))
+        self.method = problem.rules_for(layout, batches)
+        loop = PolicyIteration(problem, layout, batches, progress.history, progress.curious)
+        progress.curious = self._iterate(loop)
+        return True
+
+    def _prepare(
+        self, problem: Problem, layout: Layout, batches: list[Transitions]
+    ) -> PolicyIteration:
+        """Bring the projection up to these batches, whose fresh rows it has not seen."""
+        loop, progress, held = self._loop, self._progress, sum(map(len, batches))
+        kept = self.method is not None and self.method.keeps_sums
+        if loop is not None and kept and loop.layout is layout and not loop.projection.wide:
+            loop.projection.drop_oldest(loop.projection.count + progress.fresh - held)
+            for batch in _latest(batches, progress.fresh):
                 loop.append(batch)
-        return loop.choices
+            return loop
+        self._loop = loop = None  # Free the old features before computing the new.
+        self.method = problem.rules_for(layout, batches)
+        batches = _latest(batches, self.method.rows_solved or held)
+        self._loop = PolicyIteration(problem, layout, batches, progress.history, progress.latest)
+        return self._loop
 
-    def improve(self, iterations: int) -> Iterate:
-        """A table iterates until it converges."""
-        loop = self._loop
-        assert loop is not None
-        loop.run(self._problem.iteration.max_iterations if loop.is_tabular else iterations)
+    def _iterate(self, loop: PolicyIteration) -> Iterate:
+        assert self.method is not None
+        loop.run(self.method.iterations(self.schedule.iterations or 1))
         assert loop.iterate is not None
         return loop.iterate
-
-    def optimistic(self, q: QFunction) -> QFunction:
-        """What to explore with: `q` with no bias against the actions that it has no data for."""
-        loop = self._loop
-        if loop is not None and loop.is_tabular and loop.layout is q.layout:
-            return optimistic_values(loop.projection, q, self._problem.gamma)
-        return replace(q, tried=None)
 
 
 def _latest(batches: list[Transitions], count: int) -> list[Transitions]:

@@ -28,6 +28,11 @@ def rewards_say_nothing(batches: list[Transitions], actions: AnyActions) -> bool
     return all(_follow_from_actions(part, actions) for part in ([batches[-1][:500]], batches))
 
 
+def lacks_rewards(batches: list[Transitions], actions: AnyActions) -> bool:
+    """Whether the rewards so far give too little to learn from."""
+    return rewards_say_nothing(batches, actions) or goal_is_rare(batches, actions)
+
+
 def goal_is_rare(batches: list[Transitions], actions: AnyActions) -> bool:
     """Whether every step costs alike, and too few episodes have ended to show the way there."""
     if sum(batch.terminated.sum() for batch in batches) >= _ENOUGH_GOALS:

@@ -1,7 +1,8 @@
 """Which policy to act with, so that the agent never ends on one that has just collapsed.
 
 Policy iteration with approximate values does not improve at every step. Later policies have seen
-more data, so the latest is preferred unless an earlier one did clearly better.
+more data, so the latest is preferred unless an earlier one did clearly better. A lucky check must
+not lead for ever, so a leader whose check has grown old is checked again.
 """
 
 import math
@@ -11,9 +12,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparse_lspi.arrays import Array
+from sparse_lspi.evidence import Lead
 from sparse_lspi.iteration.loop import Iterate
 
 _CLEARLY = 0.5, 1.0  # Standard errors, for paired episodes and for others.
+_CHANGED, _EPISODES_TO_TELL = 5.0, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,30 +35,29 @@ class Trial:
 
     def falls_short_of(self, other: "Trial", spread: float) -> bool:
         """`spread` is how much returns vary, which a few episodes cannot tell."""
-        if not (len(self.returns) and len(other.returns)):
-            return len(other.returns) > 0
         if self.paired and other.paired:
             shared = min(len(self.returns), len(other.returns))
             losses = other.returns[:shared] - self.returns[:shared]
-            error = losses.std() / math.sqrt(shared - 1) if shared > 1 else spread
-            return bool(losses.mean() > _CLEARLY[0] * error)
-        # In bulk the spread is taken to equal the mean, as it does where any step may be the last.
-        errors = (
-            (trial.returns.mean() if trial.in_bulk else spread) / math.sqrt(len(trial.returns))
-            for trial in (self, other)
-        )
-        return bool(other.returns.mean() - self.returns.mean() > _CLEARLY[1] * math.hypot(*errors))
+            return Lead.paired(losses, spread).is_clear(_CLEARLY[0])
+        return other._mean(spread).over(self._mean(spread)).is_clear(_CLEARLY[1])
 
+    def contradicts(self, other: "Trial") -> bool:
+        """Whether one policy scored so differently twice that the task must have changed."""
+        if self.in_bulk or min(len(self.returns), len(other.returns)) < _EPISODES_TO_TELL:
+            return False
+        low, high = sorted((self.returns, other.returns), key=np.mean)
+        lead = Lead.paired(high).over(Lead.paired(low))
+        return bool(np.median(high) > low.max() and lead.is_clear(_CHANGED))
 
-def recent(trials: Sequence[Trial], steps: int, share: float = 0.5) -> list[Trial]:
-    """Those that had at least this share of the data. A lucky episode must not lead for ever."""
-    return [trial for trial in trials if trial.steps >= share * steps]
+    def _mean(self, spread: float) -> Lead:
+        """In bulk the spread is taken to equal the mean, as where any step may be the last."""
+        mean = float(self.returns.mean())
+        return Lead(mean, (mean if self.in_bulk else spread) / math.sqrt(len(self.returns)))
 
 
 def best(trials: Sequence[Trial]) -> Trial:
     """The latest trial that no other clearly beats, or else the latest."""
-    returns = np.concatenate([trial.returns for trial in trials])
-    spread = float(returns.std()) if len(returns) else 0.0
+    spread = float(np.concatenate([trial.returns for trial in trials]).std())
     unbeaten = (t for t in trials[::-1] if not any(t.falls_short_of(u, spread) for u in trials))
     return next(unbeaten, trials[-1])
 

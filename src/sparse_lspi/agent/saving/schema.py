@@ -17,6 +17,7 @@ from sparse_lspi.features import (
     fourier,
     function,
     identity,
+    memory,
     polynomial,
     random_units,
     rbf,
@@ -27,16 +28,17 @@ from sparse_lspi.features import (
 from sparse_lspi.features.dictionary import basis as dictionary
 from sparse_lspi.features.layouts import action_code, layout, products
 from sparse_lspi.features.learned import basis as learned
-from sparse_lspi.features.learned import grid, inputs, survival
+from sparse_lspi.features.learned import grid, inputs, joint, survival, units
 from sparse_lspi.features.placing import cube, scaling
 from sparse_lspi.iteration.loop import Iterate, Solve
 from sparse_lspi.iteration.policy import QFunction
-from sparse_lspi.iteration.settings import Iteration, Schedule
-from sparse_lspi.methods.defaults import Choices
+from sparse_lspi.iteration.settings import Choices, Iteration, Schedule
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline import support
 from sparse_lspi.offline.fingerprint import Fingerprint
 from sparse_lspi.storage.registry import register
+
+_NETWORKS = "inputs layers gap trace scaled_on predictor updates adapts"
 
 # Settings. The basis comes first: on loading, a user's functions are matched by their order.
 register(
@@ -61,10 +63,12 @@ register(
 )
 register("states", States, "observations masks")
 register("iterate", Iterate, "q values features actions spreads")
-register("q-function", QFunction, "layout weights gap tried support bounds trained_on")
+register("q-function", QFunction, "layout weights gap tried support bounds trained_on memory")
+register("memory", memory.Memory, "width levels names sources decays")
 register("per-action", layout.PerAction, "features n_actions")
 register("shared-weights", layout.SharedWeights, "features n_actions")
 register("coded", layout.Coded, "features n_actions")
+register("searched", layout.Searched, "features")
 register("choices", Choices, "basis factored iteration bulk schedule")
 register("trial", Trial, "iterate steps returns paired in_bulk")
 register("round", Round, "steps episodes mean_return active_features seconds greedy_return")
@@ -96,7 +100,8 @@ register("fourier-map", fourier.Cosines, "cube frequencies")
 register("identity", identity.Identity)
 register("identity-map", identity.Columns, "labels")
 register("learned", learned.Learned, "units layers updates trace")
-register("learned-map", learned.Units, "inputs layers gap trace scaled_on predictor")
+register("learned-map", units.Units, _NETWORKS)
+register("joint-map", joint.JointUnits, f"{_NETWORKS} proposer levels noise")
 register("inputs", inputs.Inputs, "numbers scaling categories codes grids")
 register("grid", grid.Grid, "columns codes places cells objects")
 register("action-code", action_code.ActionCode, "levels")
@@ -112,7 +117,7 @@ register("rbf", rbf.RBF, "centres widths normalise columns bounds")
 register("rbf-grid", rbf.RBFGrid, "points widths normalise columns bounds")
 register("rbf-map", rbf.Gaussians, "cube centres widths lower upper normalise")
 register("survival", survival.Survival, "units passes")
-register("survival-map", survival.Risk, "layers")
+register("survival-map", survival.Risk, "layers passes")
 register("tabular", tabular.Tabular)
 register("tabular-map", tabular.JointCode, "labels low levels")
 register("terms-map", terms.Terms, "labels columns kinds points products")

@@ -10,8 +10,8 @@ import gymnasium
 import numpy as np
 
 from sparse_lspi.agent.lspi import LSPI
-from sparse_lspi.agent.online.holding import Holding
-from sparse_lspi.data.actions import actions_for
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.actions import AnyActions, actions_for
 from sparse_lspi.data.environments import (
     AnyEnv,
     EnvSource,
@@ -24,8 +24,8 @@ from sparse_lspi.data.logs import Dataset
 from sparse_lspi.data.play.collection import Collector
 from sparse_lspi.data.play.interface import open_env, spaces_of, spawn_seeds
 from sparse_lspi.data.play.one_lane import OneLane
-from sparse_lspi.data.play.policies import Policy, RandomPolicy, actions_of, as_policy
-from sparse_lspi.data.spaces import Space
+from sparse_lspi.data.play.policies import Policy, RandomPolicy, act_on_rows, actions_of, as_policy
+from sparse_lspi.data.spaces import Reader, Space
 from sparse_lspi.data.tables.files import is_table
 from sparse_lspi.data.tables.roles import ROLES
 from sparse_lspi.data.transitions import Transitions
@@ -35,7 +35,9 @@ from sparse_lspi.experiments.recipes.validation import convert
 from sparse_lspi.experiments.running.pace import Pace
 from sparse_lspi.experiments.training.run import AGENT, RECIPE
 from sparse_lspi.features.base import Basis
+from sparse_lspi.iteration.player import LanePlayer
 from sparse_lspi.limits import as_count, suggestion
+from sparse_lspi.methods.exploring import Holding
 from sparse_lspi.processes.workers import Workers
 from sparse_lspi.storage.archive import replacing
 
@@ -177,6 +179,20 @@ def _environment_of(
     return source, {**kwargs, **env_kwargs}
 
 
+def _straying(
+    policy: Policy, reader: Reader, actions: AnyActions, share: float, rng: np.random.Generator
+) -> LanePlayer:
+    if isinstance(policy, LSPI):
+        q = policy.iterate.q
+        return LanePlayer(Holding(q.choose, actions, share, rng), actions, q.memory)
+
+    def choose(x: Array, masks: Array | None) -> Array:
+        rows = x.reshape(-1, *reader.shape)
+        return actions.indices(act_on_rows(policy, reader, actions.form, rows, masks))
+
+    return LanePlayer(Holding(choose, actions, share, rng), actions)
+
+
 def record(
     policy: Policy,
     env: AnyEnv,
@@ -188,15 +204,16 @@ def record(
     """The policy's play, with a share of random actions. `rescue` gets it if it breaks off."""
     actions = actions_of(policy, spaces_of(env)[1])
     env_seed, exploring_seed = spawn_seeds(seed, 2)
-    if exploration:
-        rng = np.random.default_rng(exploring_seed)
-        policy = Holding(policy, actions, exploration, rng)
+    reader, rng = Reader(spaces_of(env)[0]), np.random.default_rng(exploring_seed)
+    player = (
+        _straying(policy, reader, actions, exploration, rng) if exploration else as_policy(policy)
+    )
     collector = Collector(env, actions, env_seed)
     as_count(steps, "steps", least=collector.lanes)
     pace = Pace(0, steps, "steps", "fewer --steps")
     try:
         while (left := steps - collector.steps) >= collector.lanes:
-            collector.run(policy, min(left, collector.lanes * _STEPS_AT_ONCE + collector.steps))
+            collector.run(player, min(left, collector.lanes * _STEPS_AT_ONCE + collector.steps))
             pace.note(collector.steps)
     except BaseException:
         if (batch := collector.take()) is not None:

@@ -94,8 +94,7 @@ def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
                 colours, dots = (low + (high - low) * u for u in (mapped.mean(axis=1), seen))
                 style = {"cmap": "RdBu_r", "vmin": low, "vmax": high}
             else:
-                names = actions.category_names(main)
-                colours, dots = _by_action(axes, mapped, seen, lambda k: f"{name}={names[int(k)]}")
+                colours, dots = _by_action(axes, mapped, seen, lambda k: f"{name}={low + k:g}")
         edges = [*(_edges(side.places) for side in sides), np.array([-0.5, 0.5])][:2]
         colours = colours.reshape(len(edges[0]) - 1, len(edges[1]) - 1, *colours.shape[1:])
         mesh = axes.pcolormesh(*edges, colours.swapaxes(0, 1), rasterized=True, **style)

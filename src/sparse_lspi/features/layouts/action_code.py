@@ -8,6 +8,7 @@ best value can be found alone.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -51,6 +52,27 @@ def best_categories(outputs: Array, legal: Array | None, levels: tuple[int, ...]
     return best
 
 
+class Chooser(Protocol):
+    """Turns the scores of states into the values of factored actions, and into choices."""
+
+    additive: ClassVar[bool]
+    """Whether a state's scores are its value, and then what each entry of the code adds to it."""
+
+    @property
+    def ordered(self) -> bool:
+        """Whether every component is an amount."""
+
+    @property
+    def best(self) -> Callable[[Array, Array | None], Array]:
+        """From scores and masks to the greedy indices, with numpy alone."""
+
+    def guess(self, outputs: Array, legal: Array | None) -> Array:
+        """Nearly `best`, at a cost that suits a whole batch."""
+
+    def value(self, outputs: Array, indices: Array) -> Array:
+        """Q for one action index a row."""
+
+
 @dataclass(frozen=True)
 class ActionCode:
     """`levels` counts each component's categories, and is 0 for those of a `Box`.
@@ -64,6 +86,8 @@ class ActionCode:
     >>> ActionCode((2,)).encode(np.array([0])).tolist()
     [[1.0, 0.5, -0.5]]
     """
+
+    additive: ClassVar[bool] = True
 
     levels: tuple[int, ...]
 
@@ -100,6 +124,9 @@ class ActionCode:
         columns = starts + indices[:, ~amounts].astype(np.intp)
         codes[np.arange(len(codes))[:, None], columns] += 1
         return codes
+
+    def guess(self, outputs: Array, legal: Array | None) -> Array:
+        return self.best(outputs, legal)
 
     def value(self, outputs: Array, indices: Array) -> Array:
         """Q for one action index a row."""

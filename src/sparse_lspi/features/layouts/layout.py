@@ -1,15 +1,16 @@
-"""The three ways in which features make a Q-function.
+"""The four ways in which features make a Q-function.
 
 `PerAction`: Q(s, a) = φ(s)·θ_a, one block of weights per action.
 `SharedWeights`: Q(s, a) = φ(s, a)·θ, one row of features per action.
 `Coded`: Q(s, a) = φ(s)·Θ·code(a), where Θ is made from weights that all actions share.
+`Searched`: Q(s, a) = φ(s, a)·θ for actions that are too many to list.
 
 A layout's `design` for some observations is their design matrix: the features, one row for each.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -20,9 +21,10 @@ from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.function import ActionCalls
-from sparse_lspi.features.layouts.action_code import ActionCode
+from sparse_lspi.features.layouts.action_code import ActionCode, Chooser
 from sparse_lspi.features.layouts.products import AllProducts, Products, UnitProducts
-from sparse_lspi.features.learned.basis import Units
+from sparse_lspi.features.learned.joint import JointUnits, Search
+from sparse_lspi.features.learned.units import Units
 from sparse_lspi.solvers.operators import dense
 
 
@@ -111,11 +113,51 @@ class CodedDesign:
         return CodedDesign(self.matrix[::stride], self.layout)
 
 
-Design: TypeAlias = StateDesign | ActionDesign | CodedDesign
+@dataclass(frozen=True, eq=False)
+class SearchedDesign:
+    """What the networks read in some observations, for `Searched`. These are their scores too."""
+
+    matrix: Array
+    layout: "Searched"
+
+    def q_values(self, weights: Vector, legal: Array | None = None) -> Array:
+        return self.matrix
+
+    def rows(self, index: Array | slice, actions: Array) -> Array:
+        return self.layout.features.combine(self.matrix[index], actions)
+
+    def at(self, actions: Array, weights: Vector) -> Vector:
+        return self.layout.chooser(weights).value(self.matrix, actions)
+
+    def every(self, stride: int) -> "SearchedDesign":
+        return SearchedDesign(self.matrix[::stride], self.layout)
+
+
+Design: TypeAlias = StateDesign | ActionDesign | CodedDesign | SearchedDesign
+
+
+class _Layout:
+    """By default the actions are listed, and share one block of weights."""
+
+    @property
+    def blocks(self) -> int:
+        return 1
+
+    @property
+    def index_shape(self) -> tuple[int, ...]:
+        """Of one action's index."""
+        return ()
+
+    def arrange(self, weights: Vector) -> Array:
+        """The weights in the form that `q_values` takes."""
+        return weights
+
+    def chooser(self, arranged: Array) -> Chooser | None:
+        return None
 
 
 @dataclass(frozen=True, eq=False)
-class PerAction:
+class PerAction(_Layout):
     features: FeatureMap
     n_actions: int
 
@@ -127,7 +169,6 @@ class PerAction:
         return StateDesign(_expanded(self.features, observations.reshape(len(observations), -1)))
 
     def arrange(self, weights: Vector) -> Array:
-        """The weights in the form that `q_values` takes."""
         return np.ascontiguousarray(weights.reshape(self.n_actions, -1).T)
 
     def q_values(self, x: Array, arranged: Array, legal: Array | None) -> Array:
@@ -136,22 +177,15 @@ class PerAction:
 
 
 @dataclass(frozen=True, eq=False)
-class SharedWeights:
+class SharedWeights(_Layout):
     features: FeatureMap
     n_actions: int
-
-    @property
-    def blocks(self) -> int:
-        return 1
 
     def design(self, observations: Array) -> Design:
         rows = self._rows(observations)
         if self.features.compact:
             return ActionDesign(rows, self.n_actions, self.features)
         return ActionDesign(_expanded(self.features, rows), self.n_actions)
-
-    def arrange(self, weights: Vector) -> Array:
-        return weights
 
     def q_values(self, x: Array, arranged: Array, legal: Array | None) -> Array:
         return ActionDesign(self._rows(x), self.n_actions, self.features).q_values(arranged, legal)
@@ -169,15 +203,18 @@ class SharedWeights:
 
 
 @dataclass(frozen=True, eq=False)
-class Coded:
+class Coded(_Layout):
     """With `n_actions` of 0 the actions are factored, and a state's scores are its outputs."""
 
     features: Products
     n_actions: int
 
     @property
-    def blocks(self) -> int:
-        return 1
+    def index_shape(self) -> tuple[int, ...]:
+        return (len(self.features.code.levels),)
+
+    def chooser(self, arranged: Array) -> Chooser | None:
+        return None if self.n_actions else self.features.code
 
     def design(self, observations: Array) -> Design:
         x = observations.reshape(len(observations), -1)
@@ -194,13 +231,35 @@ class Coded:
         return self.features.state.values(x, arranged)
 
 
-Layout: TypeAlias = PerAction | SharedWeights | Coded
+@dataclass(frozen=True, eq=False)
+class Searched(_Layout):
+    features: JointUnits
+    n_actions: ClassVar[int] = 0
+
+    @property
+    def index_shape(self) -> tuple[int, ...]:
+        return (len(self.features.levels),)
+
+    def design(self, observations: Array) -> Design:
+        x = observations.reshape(len(observations), -1)
+        return SearchedDesign(self.features.inputs.portable(x), self)
+
+    def chooser(self, arranged: Array) -> Search:
+        return Search(self.features, arranged)
+
+    def q_values(self, x: Array, arranged: Array, legal: Array | None) -> Array:
+        return self.features.inputs.portable(x)
+
+
+Layout: TypeAlias = PerAction | SharedWeights | Coded | Searched
 
 
 def layout_for(features: FeatureMap, coordinates: Coordinates, actions: AnyActions) -> Layout:
     listed = actions.size if isinstance(actions, Actions) else 0
     if coordinates.action_rows or isinstance(features, ActionCalls):
         return SharedWeights(features, listed)
+    if isinstance(features, JointUnits):
+        return Searched(features)
     if isinstance(features, Units):
         return Coded(UnitProducts(features, ActionCode.of(actions)), listed)
     if listed:
@@ -213,14 +272,9 @@ def basis_of(layout: Layout) -> FeatureMap:
     return layout.features.state if isinstance(layout, Coded) else layout.features
 
 
-def is_learned(layout: Layout) -> bool:
-    """Whether fitting the features has found weights for them too, as training a network does."""
-    return layout.features.start is not None
-
-
 def is_one_hot(layout: Layout, batch: Transitions) -> bool:
     """Whether the features are a table's on this batch: a single 1 in each row."""
-    if isinstance(layout, Coded):
+    if layout.index_shape:
         return False
     for part in (batch[:16], batch):  # A few rows rule most features out.
         rows = layout.design(part.observations).rows(slice(None), np.zeros(len(part), dtype=int))

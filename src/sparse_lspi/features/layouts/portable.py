@@ -10,11 +10,13 @@ from functools import partial
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.features.layouts.layout import Layout, SharedWeights, basis_of
+from sparse_lspi.features.layouts.layout import Layout, Searched, SharedWeights, basis_of
 
 
 def portable_scores(layout: Layout, arranged: Array) -> Callable[[Array, Array | None], Array]:
     """`layout.q_values` with these weights, as a function of flat observations and their masks."""
+    if isinstance(layout, Searched):
+        return partial(searched_scores, read=layout.features.inputs.portable)
     basis = basis_of(layout)
     if hasattr(basis, "portable_values"):
         values = basis.portable_values
@@ -27,6 +29,10 @@ def portable_scores(layout: Layout, arranged: Array) -> Callable[[Array, Array |
         )
     rows = layout.n_actions if isinstance(layout, SharedWeights) else 1
     return partial(action_scores, values=values, weights=arranged, rows=rows)
+
+
+def searched_scores(x: Array, legal: Array | None, read: Callable[[Array], Array]) -> Array:
+    return read(x)
 
 
 def weighted_sum(x: Array, weights: Array, features: Callable[[Array], Array]) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from sparse_lspi.arrays import Array, Vector
 from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.layouts.action_code import ActionCode
-from sparse_lspi.features.learned.basis import Units
+from sparse_lspi.features.learned.units import Units
 from sparse_lspi.solvers.operators import dense
 
 

@@ -18,6 +18,7 @@ _LEAST_FENCE = 10.0  # Among few values, in steps between the two closest.
 _SKEWED = 50.0  # The range, over the distance from the median to the nearer quartile.
 _PIECES = 64  # Of a warp, over the range of the data.
 _MARGIN = 0.5  # Of that range. A better policy goes further, and must tell those states apart.
+_RIDGE = 0.1  # Of whitening.
 _MOST_UNITS_IN_RANGE = 10  # So that a rare flag does not dwarf the other columns.
 
 
@@ -106,6 +107,23 @@ class Scaling:
     def undo(self, u: Array) -> Array:
         """Scaled rows in the observation's own units."""
         return self.warp.undo(self.mean + self.unit * u)
+
+
+def standardised(x: Array) -> tuple[Array, Array, Array]:
+    """Columns with mean 0 and variance 1, or all 0; and the mean and the unit of each."""
+    mean, unit = x.mean(axis=0), x.std(axis=0)
+    unit = np.where((x != x[0]).any(axis=0) & (unit > 0), unit, np.inf)
+    return (x - mean) / unit, mean, np.where(unit < np.inf, unit, 1)
+
+
+def whitening(x: Array) -> Array:
+    """The matrix that takes a row and a 1 to nearly uncorrelated columns of unit size, and a 1."""
+    u, mean, unit = standardised(x.astype(float))
+    sizes, axes = np.linalg.eigh(u.T @ u / len(u))
+    forth = np.eye(len(mean) + 1)
+    forth[:-1, :-1] = (axes / np.sqrt(sizes + _RIDGE)) @ axes.T / unit[:, None]
+    forth[-1, :-1] = -mean @ forth[:-1, :-1]
+    return forth
 
 
 def _knots(column: Array) -> Array | None:

@@ -108,9 +108,14 @@ def planned(projection: Projection, q: QFunction | None, gamma: float) -> QFunct
     model = TableModel.of(projection.segments, projection.size)
     warm = q is not None and q.layout is projection.layout
     known = model.plan(q.weights[model.seen] if q and warm else model.rewards, gamma)
-    weights = np.full(projection.size, known.min() - 1e-3 * (np.abs(known).max() or 1.0))
+    weights = np.full(projection.size, below(known))
     weights[model.seen] = known
     return QFunction(projection.layout, weights)
+
+
+def below(known: Vector) -> float:
+    """The value of an entry with no data, which ranks just below all the others."""
+    return float(known.min() - 1e-3 * (np.abs(known).max() or 1.0))
 
 
 def _distinct(rows: Array) -> tuple[Array, Array]:

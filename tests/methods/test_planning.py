@@ -5,10 +5,10 @@ import pytest
 from gymnasium.spaces import Discrete
 
 from sparse_lspi import LSPI, Transitions, evaluate
-from sparse_lspi.agent.online.optimism import optimistic_values
 from sparse_lspi.bellman.projection import Projection
-from sparse_lspi.iteration.planning import planned
 from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.methods.table.optimism import optimistic_values
+from sparse_lspi.methods.table.planning import planned
 
 
 def projected(batch, states, actions):

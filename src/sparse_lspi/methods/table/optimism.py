@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_lspi.bellman.projection import Projection
-from sparse_lspi.iteration.planning import TableModel
 from sparse_lspi.iteration.policy import QFunction
+from sparse_lspi.methods.table.planning import TableModel
 
 _MOST_GAMMA = 0.999  # With no discount, a far untried action would look as good as a near one.
 _SEARCHING_GAMMA = 0.98

@@ -1,0 +1,76 @@
+"""Fitted Q-iteration: sweeps that renew the targets of some rows, and then train on them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparse_lspi.arrays import Array
+from sparse_lspi.data.returns import value_bounds
+from sparse_lspi.features.base import Sample
+from sparse_lspi.features.learned.joint import JointUnits
+from sparse_lspi.features.learned.units import Networks
+from sparse_lspi.iteration.returns import lambda_targets
+from sparse_lspi.methods.network import choices
+from sparse_lspi.methods.network.policies import Listing, Proposing
+from sparse_lspi.methods.network.regression import Regression, changes
+from sparse_lspi.methods.network.replay import Replay
+from sparse_lspi.networks.network import TWINS
+
+_TIE = 1e-5  # Relative, in single precision.
+
+
+def discount_for(gamma: float) -> float:
+    return gamma if gamma < 1 else choices.MOST_GAMMA
+
+
+def trained(networks: Networks, sample: Sample) -> Networks:
+    """After their `updates` for each transition of the sample that is new to them."""
+    rng, gamma = sample.rng, discount_for(sample.gamma)
+    replay, bounds = (
+        Replay.of(sample, networks.inputs.portable),
+        value_bounds(sample.batches, gamma),
+    )
+    held = sum(map(len, sample.batches))
+    fresh = sample.fresh if networks.layers[-1].any() else held
+    steps = np.clip(networks.updates * fresh * (1 + choices.EARLY / held), *choices.STEPS_A_ROUND)
+    sweep = np.clip(choices.USES_A_ROW * len(replay) / choices.ROWS_A_STEP, *choices.STEPS_A_SWEEP)
+    sweeps = max(2, round(steps / sweep))
+    steps, pace = round(steps / sweeps), 1 - choices.SLOWING * sample.spent
+    policy = Proposing(networks, pace, rng) if isinstance(networks, JointUnits) else Listing(sample)
+    layers, regression = networks.layers, None
+    for _ in range(sweeps):
+        part = replay.draw(steps * choices.ROWS_A_STEP // choices.USES_A_ROW, rng)
+        z, codes, tops, margins = policy.assess(part, layers)
+        tops, n = np.clip(tops, *bounds), len(part)
+        returns = part.rewards, part.following, tops[:n], tops[part.onward] * part.live, gamma
+        numbers = slice(0 if sample.coordinates.action_rows else len(networks.inputs.numbers))
+        changed = changes(
+            part.z[:n, numbers], part.z[part.onward, numbers], part.live, codes.shape[1]
+        )
+        errors = lambda_targets(*returns) - tops[:n]
+        news = news_share(errors, (1 - policy.gap) * margins, part.rewards)
+        trace = choices.MOST_TRACE * news if networks.adapts else networks.trace
+        if regression is None:
+            # The spread of whole returns, since targets vary too little at the start.
+            scale = float(tops.mean()), float(lambda_targets(*returns, 1.0).std()) or 1.0
+            regression = Regression(layers, networks.predictor, changed.shape[1], *scale, pace)
+        strayed = policy.strays and margins < -_TIE * np.abs(tops[:n])
+        targets = lambda_targets(*returns, trace, margins, policy.gap, strayed)
+        samples = rng.integers(n, size=(steps, TWINS, choices.ROWS_A_STEP))
+        # Short returns are precise enough, and a second task would crowd out their detail.
+        weight = choices.CHANGE_WEIGHT * min(1, trace / choices.MOST_TRACE)
+        for rows in regression.steps(z, codes, targets, changed, weight, samples):
+            policy.improve(regression.latest, rows)
+        layers, predictor = regression.fitted
+    return replace(policy.kept(networks, news), layers=layers, predictor=predictor, trace=trace)
+
+
+def news_share(errors: Array, advantages: Array, rewards: Array) -> float:
+    """How far the errors δ = r + γV(s′) − V(s) are worth passing back to earlier steps, 0 to 1.
+
+    What is not a foreseen advantage is news about the values. But what a straying action was
+    foreseen to cost at once would be charged to steps that had no part in it.
+    """
+    cost = max(float(np.mean((advantages - advantages.mean()) * rewards)), 0.0)
+    news = float(np.var(errors - advantages))
+    return news / (news + cost) if cost else 1.0
