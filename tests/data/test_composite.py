@@ -8,7 +8,7 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.vector import SyncVectorEnv
 
-from sparse_lspi import LSPI, Transitions, collect, evaluate, export
+from sparse_lspi import LSPI, Transitions, collect, evaluate, export, simplify
 from sparse_lspi.data.actions import Actions, actions_for
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.envs.labelled import Labels
@@ -107,3 +107,9 @@ def test_an_agent_learns_a_category_and_an_amount(make, features, tmp_path):
     for act in players:
         assert act(x, mask) == {"offer": 0, "price": pytest.approx(many["price"][0], abs=1e-3)}
     assert agent.q_values(x, actions=[agent.act(x, mask)]).shape == (1,)
+
+
+def test_a_formula_has_a_line_for_each_part():
+    short = simplify(LSPI(Shop(), Polynomial(2), seed=0).learn(1500), Shop(), seed=0)
+    offer, price = short.formula.split("\naction.price = ")
+    assert "x[0]" in offer and "x[1]" in price and short.score.value > 0.4

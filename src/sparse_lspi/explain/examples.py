@@ -1,8 +1,11 @@
 """What a formula is fitted to: an agent's decisions, each weighted by what a mistake costs."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from sparse_lspi.agent.inspection.importance import indices_in, regrets
 from sparse_lspi.agent.inspection.states import States
@@ -13,6 +16,7 @@ from sparse_lspi.explain.sparse_fit import Examples
 from sparse_lspi.features.terms import Terms
 from sparse_lspi.iteration.policy import GreedyPolicy
 
+_Loss = Callable[[Array], tuple[float, Array, Array]]
 _MOST_EXAMPLES, _MOST_ROW_PAIRS = 12_000, 3000
 _MOST_SIGNS = 2**22
 _LARGE = 1e300
@@ -48,9 +52,30 @@ def examples_of(
     """The problem of deciding as `teacher` does in these states, or None if it has no choice.
 
     The outputs are the scores of the actions, of a component's categories or of an action's row,
-    or else the components of a `Box` action. Only `needed` actions take part, and a mistake weighs
+    after any amounts that the action has. Only `needed` actions take part, and a mistake weighs
     its cost to the power of `stress`.
     """
+    actions = teacher.actions
+    if isinstance(actions, Actions) or not actions.ordered.any():
+        return _choices(teacher, states, terms, needed, stress, rng)
+    positions = indices_in(teacher, states)[:, actions.ordered]
+    amounts = _amounts(terms.transform(states.observations), positions, actions)
+    choices = _choices(teacher, states, terms, needed, stress, rng) if actions.mask_size else None
+    if choices is None:
+        return replace(amounts, signs=np.pad(amounts.signs, [(0, 0), (0, actions.mask_size)]))
+    loss = partial(_both, amounts.loss, choices.loss, len(amounts.states))
+    signs = block_diag(amounts.signs, choices.signs)
+    return Examples(amounts.values, np.append(amounts.states, choices.states), signs, loss)
+
+
+def _choices(
+    teacher: GreedyPolicy,
+    states: States,
+    terms: Terms,
+    needed: Array | None,
+    stress: float,
+    rng: np.random.Generator,
+) -> Examples | None:
     actions, x = teacher.actions, states.observations
     legal = True if states.masks is None else states.masks
     if isinstance(actions, Actions):
@@ -58,11 +83,9 @@ def examples_of(
         costs = np.where(legal, regrets(teacher, states), _LARGE)
         best = np.broadcast_to(costs.argmin(axis=1, keepdims=True), costs.shape)
         costs = (costs - costs.min(axis=1, keepdims=True)) * legal
-    elif actions.ordered.all():
-        return _amounts(terms.transform(x), indices_in(teacher, states), actions)
     else:
-        flags = indices_in(teacher, states).astype(int) + actions.offsets
-        best = np.repeat(flags, actions.levels, axis=1)
+        flags = indices_in(teacher, states)[:, actions.categories].astype(int) + actions.offsets
+        best = np.repeat(flags, actions.levels[actions.categories], axis=1)
         costs = regrets(teacher, states)
     by_row = teacher.coordinates.action_rows
     most = _MOST_ROW_PAIRS if by_row else min(_MOST_EXAMPLES, _MOST_SIGNS // costs.shape[1])
@@ -85,12 +108,19 @@ def examples_of(
 
 def _amounts(values: Array, positions: Array, actions: FactoredActions) -> Examples:
     """Errors are measured in each component's range, and predictions in its own units."""
-    n, span = len(positions), np.where(actions.high > actions.low, actions.high - actions.low, 1.0)
+    low, high = actions.low[actions.ordered], actions.high[actions.ordered]
+    n, span = len(positions), np.where(high > low, high - low, 1.0)
     positions = positions.ravel()
     beyond = (positions > 1 - _AT_BOUND).astype(int) - (positions < _AT_BOUND)
-    loss = partial(_distance, positions + np.tile(actions.low / span, n), beyond)
-    states = np.repeat(np.arange(n), actions.components)
+    loss = partial(_distance, positions + np.tile(low / span, n), beyond)
+    states = np.repeat(np.arange(n), len(span))
     return Examples(values, states, np.tile(np.diag(1 / span), (n, 1)), loss)
+
+
+def _both(first: _Loss, second: _Loss, count: int, values: Array) -> tuple[float, Array, Array]:
+    """The `first` loss on so many examples, and the `second` on the rest."""
+    one, other = first(values[:count]), second(values[count:])
+    return one[0] + other[0], np.append(one[1], other[1]), np.append(one[2], other[2])
 
 
 def _logistic(weights: Array, leads: Array) -> tuple[float, Array, Array]:

@@ -35,14 +35,16 @@ def formula_agent(
     terms, weights = terms.only(kept), weights[kept]
     values = terms.transform(states.observations.reshape(-1, coordinates.size))
     spreads = values.std(axis=0)
-    if isinstance(actions, Actions) or not actions.ordered.all():  # Scores have no unit.
-        effects = np.abs(weights) * (spreads[:, None] + 1e-300)
-        weights = weights / (abs(weights.flat[effects.argmax()]) or 1.0)
+    amounts = 0 if isinstance(actions, Actions) else int(actions.ordered.sum())
+    if (scores := weights[:, amounts:]).size:  # They have no unit.
+        effects = np.abs(scores) * (spreads[:, None] + 1e-300)
+        weights[:, amounts:] /= abs(scores.flat[effects.argmax()]) or 1.0
     weights = _rounded(weights, values)
     used, outputs = np.nonzero(weights)
     table, features, grid = weights, used, teacher.problem.action_grid
     if isinstance(actions, FactoredActions):
-        table, features = _coded(weights, actions), used + terms.size * (1 + outputs)
+        entries = 1 + outputs + amounts * (outputs >= amounts)  # Past the amounts' squares.
+        table, features = _coded(weights, actions), used + terms.size * entries
     elif actions.form.has_amounts:
         grid = actions.grid
     q = QFunction(layout_for(terms, coordinates, actions), table.T.ravel(), tried=needed)
@@ -54,12 +56,11 @@ def formula_agent(
 
 def _coded(weights: Array, actions: FactoredActions) -> Array:
     """The weights of an `ActionCode`. An amount's are a parabola whose top is the formula."""
-    shared = np.zeros((len(weights), 1))
-    if not actions.ordered.all():
-        return np.hstack([shared, weights])
-    constant, half = np.eye(len(weights), 1), (actions.high - actions.low) / 2
-    slopes = (weights - constant * (actions.low + half)) / np.where(half > 0, half, 1.0)
-    return np.hstack([shared, slopes, np.repeat(-constant / 2, actions.components, axis=1)])
+    low, high = actions.low[actions.ordered], actions.high[actions.ordered]
+    constant, half = np.eye(len(weights), 1), (high - low) / 2
+    slopes = (weights[:, : len(low)] - constant * (low + half)) / np.where(half > 0, half, 1.0)
+    curves = np.repeat(-constant / 2, len(low), axis=1)
+    return np.hstack([0 * constant, slopes, curves, weights[:, len(low) :]])
 
 
 def _rounded(weights: Array, values: Array) -> Array:
@@ -102,9 +103,9 @@ def printable(text: str) -> str:
 def _component(i: int, actions: FactoredActions, sums: _Sums) -> list[str]:
     name, low, high = actions.names[i], actions.low[i], actions.high[i]
     if not actions.ordered[i]:
-        first = int(actions.offsets[i])
+        first = int(actions.ordered.sum() + actions.offsets[np.sum(~actions.ordered[:i])])
         return _choice(name, dict(enumerate(actions.category_names(i), first)), sums)
-    amount = f"clip({_sum(sums.get(i, []))}, {low:.7g}, {high:.7g})"
+    amount = f"clip({_sum(sums.get(int(actions.ordered[:i].sum()), []))}, {low:.7g}, {high:.7g})"
     return [f"{name} = round({amount})" if actions.levels[i] else f"{name} = {amount}"]
 
 
