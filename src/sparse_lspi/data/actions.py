@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -147,9 +146,7 @@ class Actions:
         return alike and bool(self.table.tolist() == other.table.tolist())
 
     def name(self, index: int) -> str:
-        if self.form.layout is None:
-            return str(self.table[index].tolist())
-        return re.sub(r"array\((.*?)(, dtype=\w+)?\)", r"\1", str(self.action(index)))
+        return str(self.form.plain(self.table[index]))
 
 
 AnyActions: TypeAlias = Actions | FactoredActions

@@ -62,6 +62,10 @@ class Form:
         """One row as an environment takes it, or a stack as a vector environment does."""
         return rows if self.layout is None else nest(rows, self.layout)
 
+    def plain(self, action: Any) -> Any:
+        """One action, nested or flat, with lists in place of arrays, as text and JSON show it."""
+        return _plain(self.nested(self.row(action)))
+
     def rows(self, actions: Any) -> Array:
         """A stack as a batch holds it, from a list of actions or a vector environment's form."""
         if not self.is_nested(actions):
@@ -139,6 +143,12 @@ def _nest(columns: Iterator[Array], layout: Layout) -> Any:
         values = np.stack([next(columns) for _ in range(math.prod(detail[0]))], axis=-1)
         values = values.astype(detail[1]).reshape(values.shape[:-1] + detail[0])
     return values if kind == "array" or values.ndim else values.item()
+
+
+def _plain(action: Any) -> Any:
+    if isinstance(action, dict):
+        return {key: _plain(part) for key, part in action.items()}
+    return tuple(map(_plain, action)) if isinstance(action, tuple) else np.asarray(action).tolist()
 
 
 def _members(space: Any) -> list[tuple[Any, Space]]:

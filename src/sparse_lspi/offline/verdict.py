@@ -138,8 +138,7 @@ def _best_constant(appraiser: Appraiser, own: Appraisal) -> BestConstant | None:
     action, reading = found
     same = own.decisions.are(always(estimator, action))
     value = Interval(**own.estimate.as_dict()) if same else reading.interval(log.least, log.most)
-    form = appraiser.problem.actions.form
-    shown = form.nested(action) if form.layout else np.asarray(action).tolist()
+    shown = appraiser.problem.actions.form.plain(action)
     return BestConstant(shown, value, _gain(own, reading, log, same))
 
 

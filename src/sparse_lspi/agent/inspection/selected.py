@@ -33,7 +33,7 @@ def selected_features(iterate: Iterate, actions: AnyActions) -> list[SelectedFea
             names[iterate.features[j]],
             None
             if iterate.actions[j] == EVERY_ACTION or not isinstance(actions, Actions)
-            else actions.table[iterate.actions[j]].tolist(),
+            else actions.form.plain(actions.table[iterate.actions[j]]),
             float(iterate.values[j]),
             float(importance[j]),
         )

@@ -94,7 +94,8 @@ def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
                 colours, dots = (low + (high - low) * u for u in (mapped.mean(axis=1), seen))
                 style = {"cmap": "RdBu_r", "vmin": low, "vmax": high}
             else:
-                colours, dots = _by_action(axes, mapped, seen, lambda k: f"{name}={low + k:g}")
+                names = actions.category_names(main)
+                colours, dots = _by_action(axes, mapped, seen, lambda k: f"{name}={names[int(k)]}")
         edges = [*(_edges(side.places) for side in sides), np.array([-0.5, 0.5])][:2]
         colours = colours.reshape(len(edges[0]) - 1, len(edges[1]) - 1, *colours.shape[1:])
         mesh = axes.pcolormesh(*edges, colours.swapaxes(0, 1), rasterized=True, **style)

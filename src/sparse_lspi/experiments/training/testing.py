@@ -51,7 +51,7 @@ class Outcome:
         return self.agent.mean - other.mean <= _STANDARD_ERRORS * error
 
     def __str__(self) -> str:
-        own, action = self.agent, np.asarray(self.constant_action).tolist()
+        own, action = self.agent, self.constant_action
         lines = [
             f"Tested it on {len(own.returns):,} episodes. All the tests, with those of random and "
             f"constant actions, took {self.steps:,} steps apart from the budget."
@@ -187,7 +187,8 @@ def final_test(
     makers = [partial(_Constant, actions, index) for index in indices]
     best = np.argmax([play(make, few, seconds / 2 / len(makers)).mean for make in makers])
     constant = play(makers[best], episodes, seconds / 2, first)
-    return Outcome(own, random, constant, actions.action(indices[best]), sum(spent) + looked)
+    action = actions.form.plain(actions.action(indices[best]))
+    return Outcome(own, random, constant, action, sum(spent) + looked)
 
 
 def _candidates(agent: LSPI, env: AnyEnv) -> tuple[list[Any], int]:
