@@ -3,6 +3,7 @@
 import os
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -12,6 +13,7 @@ from gymnasium.wrappers import NormalizeObservation
 
 from sparse_lspi import LSPI, Schedule, Workers, evaluate
 from sparse_lspi.features import Identity
+from sparse_lspi.processes.playing import collector_for
 
 SETTINGS = {"gamma": 0.5, "seed": 0, "schedule": Schedule(first_round=100)}
 
@@ -43,10 +45,24 @@ def sign(fuse=None, mishap=None):
     return Sign
 
 
+def counting(state):
+    """Counts an episode's steps, in a memory that it must keep from one stretch to the next."""
+
+    def act_many(observations, masks):
+        state["t"] += 1
+        return np.array([state["t"] % 2])
+
+    return SimpleNamespace(state=state, begin=lambda lanes: state.update(t=0), act_many=act_many)
+
+
 def test_a_seed_and_a_count_fix_the_result_and_the_copies_differ():
     with Workers(make := sign(), 2) as env:
         first, again = (LSPI(env, Identity(), **SETTINGS).learn(800) for _ in range(2))
         shared = evaluate(first, env, 9, seed=1, info="pid")
+        collector, state = collector_for(env, first.actions, 0), {}
+        for _ in range(5):
+            collector.run(counting(state), 6)
+    assert ((counted := collector.take()).actions != counted.episode_steps % 2).all()
     np.testing.assert_array_equal(first.weights, again.weights)
     batch = first.batch
     assert first.steps == len(batch) == 800 and len(np.unique(batch.observations[:100])) == 100
@@ -80,8 +96,9 @@ def test_an_error_in_a_copy_is_reported_and_the_steps_are_kept(tmp_path):
 def test_a_cluster_gives_the_same_agent(cluster):
     weights = []
     for scheduler in (None, cluster[0]):
-        with closing(Workers(sign(), 2, scheduler)) as env:
-            weights.append(LSPI(env, Identity(), **SETTINGS).learn(400).weights)
+        agent = LSPI(sign(), Identity(), **SETTINGS, workers=2, scheduler=scheduler)
+        with closing(agent.env):
+            weights.append(agent.learn(400).weights)
     np.testing.assert_array_equal(*weights)
 
 

@@ -129,7 +129,7 @@ class Agent:
     @property
     def stop_reason(self) -> str | None:
         """After `fit`: converged, policy cycle or iteration limit. After `learn`: step budget,
-        callback or interrupted."""
+        time budget, callback or interrupted."""
         return self._progress.stop_reason
 
     @property

@@ -1,6 +1,7 @@
 """The agent: least-squares policy iteration on a fixed batch or in an environment."""
 
 import copy
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -33,6 +34,7 @@ from sparse_lspi.methods.catalogue import method_for
 from sparse_lspi.methods.problem import GAMMA as GAMMA
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.safeguards import SafeFit
+from sparse_lspi.processes.workers import open_with_workers
 from sparse_lspi.storage.archive import PathLike
 from sparse_lspi.storage.trees import Missing, find_missing
 
@@ -53,6 +55,8 @@ class LSPI(Agent):
         schedule: How `learn` alternates between collecting and iterating.
         action_grid: List a `Box`'s actions, with this many points a dimension.
         env_kwargs: Arguments for the environment's constructor.
+        workers: Play so many copies of the environment, each in a process; see `Workers`.
+        scheduler: The address of a Dask cluster to hold those copies.
 
     >>> agent = LSPI("sparse_lspi/ChainWalk20-v0", gamma=0.9, seed=0).learn(2000)
     >>> agent.act(2), agent.act(17)  # Towards the nearer end of the chain.
@@ -74,8 +78,10 @@ class LSPI(Agent):
         schedule: Schedule | None = None,
         action_grid: int | None = None,
         env_kwargs: Mapping[str, Any] | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
     ) -> None:
-        opened = open_env(env, **(env_kwargs or {}))
+        opened = open_with_workers(env, workers, scheduler, env_kwargs)
         settings = features, evaluator, gamma, iteration, seed, schedule, action_grid
         observation_space, action_space = spaces_of(opened)
         problem = Problem.of(observation_space, action_space, *settings)
@@ -164,18 +170,30 @@ class LSPI(Agent):
         return self
 
     def learn(
-        self, steps: int | None = None, callback: Callable[["LSPI", Round], Any] | None = None
+        self,
+        steps: int | None = None,
+        callback: Callable[["LSPI", Round], Any] | None = None,
+        *,
+        minutes: float | None = None,
     ) -> Self:
         """Take at most `steps` more steps in the environment (`default_steps` if None).
 
         `callback(agent, round)` runs after each round, and ends learning by returning False. If
         Ctrl-C or the environment raises, the agent keeps its best policy and its data so far.
+        `minutes` is a budget of wall time, which takes the place of `default_steps`.
         """
         self._require_own_code()
-        steps = self.default_steps if steps is None else as_count(steps, "steps")
+        if minutes is not None and not 0 < minutes < math.inf:
+            raise ValueError(f"minutes must be a number above 0, not {minutes}")
+        most = math.inf if steps is None else as_count(steps, "steps")
+        budget = (
+            self.default_steps if steps is None else int(most),
+            60 * (minutes or math.inf),
+            most,
+        )
         self._progress.stop_reason = "interrupted"
         self.adopt(self.env)
-        with closing(Learner(self.problem, self.env, self._progress, steps).rounds()) as rounds:
+        with closing(Learner(self.problem, self.env, self._progress, *budget).rounds()) as rounds:
             for record in rounds:
                 self.env_statistics = statistics_of(self.env)
                 if callback is not None and callback(self, record) in (False,):

@@ -17,6 +17,7 @@ class Round:
     Attributes:
         greedy_return: The mean return of the policy that the agent now acts with, when it was
             checked without exploration. NaN if it has not been.
+        cut: Whether some of those episodes were cut, since they would not end.
         mean_return: That of the round's exploring episodes, which is lower. NaN if none ended.
         active_features: The policy's nonzero weights.
         steps, episodes, seconds: Totals so far.
@@ -25,6 +26,7 @@ class Round:
     steps: int
     episodes: int
     greedy_return: float = field(default=math.nan, kw_only=True)
+    cut: bool = field(default=False, kw_only=True)
     mean_return: float
     active_features: int
     seconds: float

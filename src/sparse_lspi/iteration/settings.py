@@ -68,6 +68,7 @@ class Schedule:
             to act with the best of the recent ones.
         refit: Whether the basis is placed anew each time the steps double, or learned each round.
         lanes: How many episodes run at once, where the environment offers bulk play.
+        hindsight: How many hindsight goals each step gets, in an environment with goals.
 
     >>> Schedule(first_round=1000, growth=0.1).round_size(50_000)
     5000
@@ -83,9 +84,11 @@ class Schedule:
     checking: float | None = None
     refit: bool = True
     lanes: int = 256
+    hindsight: int = 4
 
     def __post_init__(self) -> None:
         make_counts(self, "first_round", "largest_round", "window", "iterations", "lanes")
+        make_counts(self, "hindsight", least=0)
         require_below_one(averaging=self.averaging, checking=self.checking)
         if not (0 <= (self.exploration or 0) <= 1 and 0 <= (self.growth or 0) < float("inf")):
             raise ValueError("exploration must lie between 0 and 1, and growth must be 0 or more")

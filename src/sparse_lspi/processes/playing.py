@@ -22,11 +22,13 @@ from sparse_lspi.data.play.normalising import (
     statistics_of,
     unscaled_rewards,
 )
-from sparse_lspi.data.play.policies import AnyPolicy
+from sparse_lspi.data.play.policies import AnyPolicy, remembers
 from sparse_lspi.data.play.scores import Episode, Limits, first_episodes
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.processes.isolation import failure_from
 from sparse_lspi.processes.workers import Copy, Workers, raise_failure
+
+_states: dict[int, dict[str, Any]] = {}
 
 
 class _Stretch(NamedTuple):
@@ -58,7 +60,8 @@ class SharedCollector:
 
     def run(self, policy: AnyPolicy, steps: int) -> None:
         shares = [(steps + k) // self.copies for k in range(self.copies)[::-1]]
-        calls = [partial(Collector.run, policy=sendable(policy), steps=n) for n in shares if n > 0]
+        own = sendable(policy), id(getattr(policy, "state", None))
+        calls = [partial(_go_on, *own, n) for n in shares if n > 0]
         self._share(calls, shares)
 
     def whole_episodes(
@@ -151,6 +154,14 @@ def sendable(policy: Any) -> Any:
     return getattr(policy, "greedy_policy", policy)
 
 
+def _go_on(policy: Any, key: int, steps: int, collector: Collector) -> None:
+    """A policy's `state`, its memory of the episode, is each worker's own and stays there."""
+    state = policy.state if remembers(policy) and hasattr(policy, "state") else {}
+    state.update(_states.get(key, {}))
+    _states[key] = state
+    collector.run(policy, steps)
+
+
 def _play(
     call: Callable[[Collector], Any],
     seed: int,
@@ -162,6 +173,7 @@ def _play(
 ) -> _Stretch:
     if copy.kept is None or copy.kept[0] != name:
         copy.kept = name, Collector(copy.env, actions, seed)
+        _states.clear()
     collector: Collector = copy.kept[1]
     collector.cap, collector.deadline = cap, time.monotonic() + seconds
     steps, ended, cuts = collector.steps, len(collector.returns), collector.cuts

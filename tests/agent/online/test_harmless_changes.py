@@ -8,6 +8,7 @@ from gymnasium.vector import SyncVectorEnv
 from gymnasium.wrappers import TimeLimit
 
 from sparse_lspi import LSPI, evaluate
+from sparse_lspi.experiments.training.run import learning_curve
 from sparse_lspi.features import Fourier
 
 
@@ -43,11 +44,18 @@ def test_the_whole_season_is_learned(length, terminates, lanes):
     assert evaluate(agent, make, 1).mean > 0.93 * length
 
 
-@pytest.mark.filterwarnings("ignore:the reward never varies")
+class Seasons(Season):
+    def step(self, action):
+        self.t %= self.length
+        return *super().step(action)[:2], False, False, {}
+
+
 def test_endless_episodes_are_cut_once_one_has_had_its_chance():
-    batch = LSPI(Season(10**9), Fourier(1), seed=0).learn(20_000).batch
-    first, *others = map(len, batch.episode_rows())
-    assert first == 10_000 and max(others) == 1000
+    agent = LSPI(Seasons(50), Fourier(1), seed=0).learn(12_000)
+    first, *others = map(len, agent.batch.episode_rows())
+    assert first == 6000 and max(others) == 1000
+    assert any(record.cut for record in agent.rounds)
+    assert learning_curve(agent, 1.0, capped=0) == [[12_000, 1.0]]
 
 
 def test_evaluation_waits_for_a_late_end_and_cuts_endless_episodes_alike():

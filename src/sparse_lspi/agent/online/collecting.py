@@ -7,13 +7,14 @@ from contextlib import AbstractContextManager, contextmanager
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from sparse_lspi.agent.online.hindsight import GOALS_PER_STEP, Hindsight
+from sparse_lspi.agent.online.hindsight import Hindsight
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import Collector
 from sparse_lspi.data.play.interface import bulk_of, time_limit
 from sparse_lspi.data.play.policies import AnyPolicy
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.iteration.settings import Schedule
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.processes.playing import SharedCollector, collector_for
 from sparse_lspi.solvers.threads import one_thread
@@ -36,7 +37,7 @@ class Source:
         env: AnyEnv,
         lanes: int,
         rng: np.random.Generator,
-        budget: float = 20_000,
+        budget: int,
     ) -> None:
         self._problem, self._env, self._rng = problem, env, rng
         played = bulk_of(env, lanes, problem.expected.bulk_hooks) or env
@@ -46,7 +47,7 @@ class Source:
         self._alone, self._limit = not isinstance(played, VectorEnv), time_limit(env)
         self.episode_length, self.cut = self._limit or 0, False
         self.checked = self._in_other_lanes = 0
-        self._hindsight = Hindsight(played, GOALS_PER_STEP, rng)
+        self._hindsight = Hindsight(played, (problem.schedule or Schedule()).hindsight, rng)
 
     @property
     def can_check(self) -> bool:

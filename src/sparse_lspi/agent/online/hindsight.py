@@ -20,7 +20,6 @@ from sparse_lspi.data.play.interface import lanes_have, layers_of, spaces_of
 from sparse_lspi.data.spaces import Reader, sorted_keys
 from sparse_lspi.data.transitions import Transitions
 
-GOALS_PER_STEP = 4
 _KEYS = "achieved_goal", "desired_goal"
 
 

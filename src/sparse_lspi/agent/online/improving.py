@@ -27,7 +27,7 @@ class Improver:
     """
 
     def __init__(self, problem: Problem, progress: Progress, end: int, bulk: bool) -> None:
-        self._problem, self._progress, self._end, self._bulk = problem, progress, end, bulk
+        self._problem, self._progress, self.end, self._bulk = problem, progress, end, bulk
         self._loop: PolicyIteration | None = None
         guide = progress.curious or progress.played
         self.method = problem.rules_for(guide.q.layout, progress.batches[-1:]) if guide else None
@@ -81,10 +81,10 @@ class Improver:
             due = progress.steps >= 2 * progress.placed_at or self.method.learns_features
             if not (due and self.schedule.refit):
                 return layout
-        progress.placed_at, steps = progress.steps, progress.steps
-        sample = problem.sample(
-            batches, self._end - steps, layout, progress.fresh, steps / self._end
-        )
+        # Steps that are stored again with hindsight goals call for no more training.
+        steps, fresh = progress.steps, min(progress.fresh, progress.steps - progress.placed_at)
+        progress.placed_at = steps
+        sample = problem.sample(batches, self.end - steps, layout, fresh, steps / self.end)
         placed = problem.train(problem.place(sample), sample)
         return layout if layout is not None and same_tree(layout, placed) else placed
 
@@ -93,7 +93,7 @@ class Improver:
         problem, progress, steps = novelty_problem(problem), self._progress, self._progress.steps
         before = progress.curious.q.layout if progress.curious else None
         fresh = steps - (progress.rounds[-1].steps if progress.rounds else 0)
-        sample = problem.sample(batches, self._end - steps, before, fresh, steps / self._end)
+        sample = problem.sample(batches, self.end - steps, before, fresh, steps / self.end)
         layout = problem.place(sample)
         if not method_for(layout, batches[-1:]).seeks_novelty:
             return False

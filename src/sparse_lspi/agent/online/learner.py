@@ -28,9 +28,20 @@ _FIRST_CHECK = 1000  # Steps, for a policy that came from a log or a file.
 
 
 class Learner:
-    """Spends at most `steps` steps in `env`. Its whole state is `progress`."""
+    """Spends `steps` steps in `env`. Its whole state is `progress`.
 
-    def __init__(self, problem: Problem, env: AnyEnv, progress: Progress, steps: int) -> None:
+    With so many `seconds`, that is only the first guess, and it spends what fits, up to `most`.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        env: AnyEnv,
+        progress: Progress,
+        steps: int,
+        seconds: float = math.inf,
+        most: float = math.inf,
+    ) -> None:
         problem = problem.in_env(env, steps, progress.played.q.layout if progress.played else None)
         self._problem, self._progress = problem, progress
         self._begin, self._end = progress.steps, progress.steps + steps
@@ -38,6 +49,8 @@ class Learner:
         self._rng, schedule = problem.rng(_COLLECTING, progress.steps), self._improver.schedule
         lanes = min(schedule.lanes, max(1, min(steps, schedule.first_round) // 8))
         self._source = Source(problem, env, lanes, self._rng, self._end)
+        self._source.deadline, self._most = time.monotonic() + seconds, progress.steps + most
+        self._times = [(progress.steps, time.monotonic())]
         as_count(steps, "steps", least=self._source.lanes)
         self._referee = Referee(progress)
         self._recalled: dict[int, dict[str, Any]] = {}
@@ -49,12 +62,26 @@ class Learner:
             self._check_inherited()
             size, checking, last = self._plan(self._left)
             returns, greedy = self._explore(size)
-            if self._improver.improve(last):
+            if self._improver.improve(last or time.monotonic() > source.deadline):
                 self._select(checking)
             greedy = self._referee.returns if source.can_check else greedy
             with source.lent():
                 yield self._record(returns, greedy, source.episodes - episodes, started)
-        self._progress.stop_reason = "step budget"
+            if source.deadline < math.inf:
+                self._fit_to_time(last)
+        timed_out = source.deadline < math.inf and self._end < self._most
+        self._progress.stop_reason = "time budget" if timed_out else "step budget"
+
+    def _fit_to_time(self, ended: bool) -> None:
+        """Move the end to where the pace of the later half of the rounds leads."""
+        steps, now = self._progress.steps, time.monotonic()
+        self._times.append((steps, now))
+        before, then = self._times[(len(self._times) - 1) // 2]
+        fitting = int((steps - before) / (now - then) * (self._source.deadline - now))
+        if fitting < (self._improver.schedule.first_round if ended else 0):
+            fitting = 0
+        self._end = int(min(steps + fitting, self._most))
+        self._improver.end = self._source.budget = self._end
 
     @property
     def _left(self) -> int:
@@ -127,7 +154,7 @@ class Learner:
                 LanePlayer(q.choose, self._problem.actions, q.memory), steps, most, seed
             )
         paired = alike and not source.in_bulk
-        return Trial(iterate, self._progress.steps, returns, paired, source.in_bulk)
+        return Trial(iterate, self._progress.steps, returns, paired, source.in_bulk, source.cut)
 
     @contextmanager
     def _keeping(self) -> Iterator[None]:
@@ -147,6 +174,7 @@ class Learner:
             steps=progress.steps,
             episodes=before.episodes + episodes,
             greedy_return=float(greedy.mean()) if len(greedy) else math.nan,
+            cut=self._source.can_check and self._referee.cut,
             mean_return=float(returns.mean()) if len(returns) else math.nan,
             active_features=_active(progress.chosen),
             seconds=before.seconds + time.perf_counter() - started,

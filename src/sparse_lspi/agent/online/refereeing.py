@@ -31,6 +31,11 @@ class Referee:
         trial = self._leader
         return np.zeros(0) if trial is None or trial.steps <= self._begin else trial.returns
 
+    @property
+    def cut(self) -> bool:
+        """Whether some of those episodes were cut."""
+        return bool(len(self.returns) and self._leader and self._leader.cut)
+
     def check_inherited(self, check: Check) -> bool:
         """Check a policy that came from a log or a file, and say whether the task has changed."""
         progress, old = self._progress, self._leader

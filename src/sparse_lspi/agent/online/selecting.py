@@ -32,6 +32,7 @@ class Trial:
     returns: Array
     paired: bool
     in_bulk: bool = True
+    cut: bool = False
 
     def falls_short_of(self, other: "Trial", spread: float) -> bool:
         """`spread` is how much returns vary, which a few episodes cannot tell."""

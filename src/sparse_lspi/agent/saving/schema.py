@@ -51,7 +51,8 @@ register("iteration", Iteration, "damping gap clip standardise ridge max_iterati
 register(
     "schedule",
     Schedule,
-    "first_round growth largest_round window iterations exploration averaging checking refit lanes",
+    "first_round growth largest_round window iterations exploration averaging checking refit "
+    "lanes hindsight",
 )
 
 # What has been learned.
@@ -70,8 +71,8 @@ register("shared-weights", layout.SharedWeights, "features n_actions")
 register("coded", layout.Coded, "features n_actions")
 register("searched", layout.Searched, "features")
 register("choices", Choices, "basis factored iteration bulk schedule")
-register("trial", Trial, "iterate steps returns paired in_bulk")
-register("round", Round, "steps episodes mean_return active_features seconds greedy_return")
+register("trial", Trial, "iterate steps returns paired in_bulk cut")
+register("round", Round, "steps episodes mean_return active_features seconds greedy_return cut")
 register(
     "solve", Solve, "samples changed active_features penalty converged optimality_gap note seconds"
 )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -52,7 +53,9 @@ def first_episodes(
     numbers, results, tally = list(range(count)), dict[int, Episode](), _Tally(lanes, names)
 
     def keep(ended: Sequence[int], totals: Sequence[float], capped: bool) -> None:
-        terminated, success = np.ravel(tally.last[4]), np.ravel(lanes.numbers(SUCCESS))
+        terminated, success = np.ravel(tally.last[4]), [math.nan] * lanes.count
+        with suppress(ValueError):  # The key may mean something else here.
+            success = np.ravel(lanes.numbers(SUCCESS)).tolist()
         for lane, total in zip(ended, totals, strict=True):
             if numbers[lane] not in results:
                 outcome = bool(terminated[lane]), float(success[lane]), tally.of(lane)

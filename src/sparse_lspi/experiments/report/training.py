@@ -10,7 +10,7 @@ import numpy as np
 from sparse_lspi.agent.progress import Round
 from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.experiments.report.drawing import COLOURS, legend, picture, shortened
-from sparse_lspi.experiments.training.testing import Outcome
+from sparse_lspi.experiments.training.testing import Outcome, mean_and_error
 from sparse_lspi.offline.verdict import Verdict
 
 _GREY = "#999999"
@@ -20,22 +20,35 @@ _ACTIONS_SHOWN = 8
 def draw_learning(
     path: Path, title: str, rounds: Sequence[Round], test: Outcome | None = None
 ) -> None:
-    """The greedy policy's return, and behind it that of the episodes with random actions."""
+    """The greedy policy's return, and behind it that of the episodes with random actions.
+
+    Episodes that were cut are drawn only if no check had whole ones, and then alone.
+    """
+    checked = [r for r in rounds if not math.isnan(r.greedy_return)]
+    cut = bool(checked) and all(r.cut for r in checked)
+    greedy = [(r.steps, r.greedy_return) for r in checked if r.cut == cut]
+    exploring = [(r.steps, r.mean_return) for r in rounds if not (cut or math.isnan(r.mean_return))]
     curves: Any = (
-        ("greedy_return", "Greedy policy", {"color": COLOURS[0], "marker": "o", "zorder": 3}),
-        ("mean_return", "While exploring", {"color": _GREY, "marker": ".", "lw": 1}),
+        (greedy, "Greedy policy", {"color": COLOURS[0], "marker": "o", "zorder": 3}),
+        (exploring, "While exploring", {"color": _GREY, "marker": ".", "lw": 1}),
     )
-    with picture([path], title, "Environment steps", "Mean return") as axes:
+    measure = "Mean return until endless episodes were cut" if cut else "Mean return"
+    with picture([path], title, "Environment steps", measure) as axes:
         lines = {}
-        for name, label, style in curves:
-            points = [(r.steps, y) for r in rounds if not math.isnan(y := getattr(r, name))]
+        for points, label, style in curves:
             if points:
                 (lines[label],) = axes.plot(*zip(*points, strict=True), ms=3, **style)
         if test is not None and rounds:
-            mean, error = test.agent.mean, test.agent.standard_error
+            own = test.agent
             look: Any = {"color": COLOURS[1], "marker": "D", "ls": "", "zorder": 4}
-            lines["Saved agent, tested"] = axes.errorbar(rounds[-1].steps, mean, error, **look)[0]
-            lines["Random play"] = axes.axhline(test.random.mean, color="black", ls=":", lw=1)
+            if cut or own.capped:
+                length = f" in at most {own.max_steps:,} steps" * bool(own.capped)
+                axes.set_title(f"Saved agent, tested: {mean_and_error(own)}{length}", size="medium")
+            else:
+                point = rounds[-1].steps, own.mean, own.standard_error
+                lines["Saved agent, tested"] = axes.errorbar(*point, **look)[0]
+            if not (cut or test.random.capped):
+                lines["Random play"] = axes.axhline(test.random.mean, color="black", ls=":", lw=1)
         axes.set_xlim(left=0)
         legend(axes, lines)
 

@@ -108,20 +108,20 @@ class Training:
         end = time.monotonic() + share * (self._deadline - time.monotonic()) - _DRAWING_SECONDS
         pace = Pace(agent.steps, self.steps or 0, "steps", "fewer --steps, or more --workers")
 
-        def after_round(_: LSPI, record: Round) -> bool:
+        def after_round(_: LSPI, record: Round) -> None:
             if time.monotonic() >= self._due:
                 self._save()
             self.checks.after(record)
             callback(record)
             if end == math.inf:
                 pace.note(record.steps)
-            return time.monotonic() < end
 
         try:
             if self.recipe.dataset is not None and not agent.fitted:
                 agent.fit(self.recipe.dataset.transitions)
             if self.online and left != 0:
-                agent.learn(left or 10**9, after_round)
+                minutes = None if end == math.inf else max(end - time.monotonic(), 1) / 60
+                agent.learn(left, after_round, minutes=minutes)
             elif not agent.fitted and agent.batch is not None:
                 agent.fit(agent.batch)
             self._keep()
@@ -215,9 +215,13 @@ class Training:
 
 
 def learning_curve(agent: LSPI, tested: float, capped: int) -> list[list[float]]:
-    """Steps and the greedy policy's return: where a round measured it, and as `tested` at last."""
-    known = {r.steps: r.greedy_return for r in agent.rounds if not math.isnan(r.greedy_return)}
-    return [[steps, value] for steps, value in (known | {agent.steps: tested}).items()]
+    """Steps and the greedy policy's return: where a round measured it, and as `tested` at last.
+
+    Episodes that were cut, in a round or as `capped` in the test, do not compare with the others.
+    """
+    whole = (r for r in agent.rounds if not (math.isnan(r.greedy_return) or r.cut))
+    known = {r.steps: r.greedy_return for r in whole} | ({} if capped else {agent.steps: tested})
+    return [[steps, value] for steps, value in known.items()]
 
 
 @contextmanager
