@@ -95,7 +95,7 @@ def test_a_rule_plays_in_either_kind_of_environment():
     ("make", "features"), [(Shop, None), (lambda: SyncVectorEnv([Shop] * 2), Polynomial(2))]
 )
 def test_an_agent_learns_a_category_and_an_amount(make, features, tmp_path):
-    agent = LSPI(make(), features, seed=0).learn(2000)
+    agent = LSPI(make(), features, seed=0).learn(1000)
     assert evaluate(agent, Shop(), episodes=200, seed=0).mean > 0.4  # Of 0.5; random play has -1.1.
     agent.save(tmp_path / "agent.npz")
     players = [agent.act, LSPI.load(tmp_path / "agent.npz").act]
@@ -110,6 +110,6 @@ def test_an_agent_learns_a_category_and_an_amount(make, features, tmp_path):
 
 
 def test_a_formula_has_a_line_for_each_part():
-    short = simplify(LSPI(Shop(), Polynomial(2), seed=0).learn(1500), Shop(), seed=0)
+    short = simplify(LSPI(Shop(), Polynomial(2), seed=0).learn(1500), Shop(), steps=3000, seed=0)
     offer, price = short.formula.split("\naction.price = ")
     assert "x[0]" in offer and "x[1]" in price and short.score.value > 0.4

@@ -163,3 +163,12 @@ def test_a_column_of_any_name_that_parts_one_long_record_is_asked_about(log, ord
 
 def test_flags_may_mark_where_episodes_begin(log, assert_same):
     assert_same(log.drop(columns=["episode", "step"]).assign(episode_starts=log.step == 0), log)
+
+
+def test_rows_that_say_where_they_lead_may_come_in_any_order():
+    state = np.arange(20).repeat(5)
+    table = pd.DataFrame(
+        {"state": state, "action": [0, 1] * 50, "reward": 1, "next_state": state // 2}
+    )
+    batch = read_table(table).transitions
+    assert (batch.next_observations.ravel() == state // 2).all() and not batch.terminated.any()

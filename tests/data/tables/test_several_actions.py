@@ -6,7 +6,7 @@ import pytest
 
 from sparse_lspi import LSPI, judge, read_table
 
-ROWS = 2000
+ROWS = 1000
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from sparse_lspi.data.tables.clock import (
     usual_interval,
 )
 from sparse_lspi.data.tables.roles import is_named_like
-from sparse_lspi.data.tables.subjects import find_subject
+from sparse_lspi.data.tables.subjects import find_subject, is_subject
 
 _ENDS = "terminated", "truncated"
 _NAME_THE_EPISODE = "; if a column holds episodes, name it with episode= or --column episode=NAME"
@@ -60,7 +60,7 @@ def put_in_order(
         terminated = terminated & ~truncated
     truncated = truncated & ~terminated
     ended = terminated | truncated if marked or leads_on else None
-    found, episodes, times = _episodes_and_times(roles, others, ignored, absent, ended)
+    found, episodes, times = _episodes_and_times(roles, others, ignored, absent, ended, leads_on)
     named = "episode" in found
     rows = np.lexsort((times, episodes))
     episodes, times, terminated, truncated = (
@@ -75,15 +75,11 @@ def put_in_order(
     notes, stops = [], terminated | truncated
     # A machine, unlike an episode, may begin again after an end.
     resumes = named and "step" in found and not is_named_like(found["episode"], "episode")
+    later = "later rows" if "step" in found else "later rows; if they are not in order, give step="
     if named and not (resumes and ((stops & going_on)[:-1] & ~stops[1:]).any()):
         for role, flags in zip(_ENDS, (terminated, truncated), strict=True):
             if role in roles:
-                roles[role][rows].refuse(
-                    flags & going_on,
-                    "ends an episode that has later rows"
-                    + "; if they are not in order, name their time with step="
-                    * ("step" not in found),
-                )
+                roles[role][rows].refuse(flags & going_on, f"ends an episode that has {later}")
     if not named and ended is None:
         stops = terminated = np.ones(n, bool)
     going_on &= ~stops
@@ -121,6 +117,7 @@ def _episodes_and_times(
     ignored: list[Column],
     absent: Collection[str],
     ended: Array | None,
+    leads_on: bool,
 ) -> tuple[dict[str, Column], Array, Array]:
     """The columns that tell them, and each row's. Episodes with no column are all numbered 0."""
     found = {role: roles[role] for role in ("episode", "step") if role in roles}
@@ -131,9 +128,10 @@ def _episodes_and_times(
     else:
         alone = "episode" not in roles and (ended is None or ended.all())
         clocks = [] if "step" in absent else possible_clocks(others, ignored, strict=not alone)
-    sought = "episode" not in (*found, *absent)
-    if sought and (subject := find_subject(others, ignored, next(iter(clocks), None), ended)):
-        found["episode"] = subject
+    if "episode" not in (*found, *absent):
+        suspects = [column for column in others if column not in ignored or is_subject(column)]
+        if subject := find_subject(suspects, next(iter(clocks), None), ended, not leads_on):
+            found["episode"] = subject
     if "episode" in found:
         episodes = replace(found["episode"], categorical=True).labels()[1]
         found["episode"].refuse(episodes < 0, "names no episode")
@@ -142,6 +140,8 @@ def _episodes_and_times(
     if "step" in roles:
         clocks[0].require_one_order(episodes)
         times = clocks[0].times(episodes)
+    elif leads_on and "episode" not in found:
+        return found, episodes, times  # Each row says where it leads, in any order.
     elif told := find_clock(clocks, episodes):
         found["step"], times = told
     elif "episode" not in found and clocks and clocks[0].is_sure:

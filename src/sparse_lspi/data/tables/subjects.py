@@ -12,65 +12,63 @@ from sparse_lspi.data.tables.clock import Clock, is_count
 _NAMES_A_SUBJECT = re.compile(rf"({SUBJECTS}|unit|case|run|game|asset)_?(id|no|nr|number|name)?|id")
 STARTS = "episode_start", "episode_starts", "is_first"
 """The names of a flag for each episode's first row."""
-_MANY_RUNS = 10
+_MANY_RUNS, _AMOUNTS_TRIED = 10, 10
 _BEYOND_CHANCE = 7
 """Evidence counts if the logarithm of its chance as a coincidence is below minus this."""
 _NO_EPISODE = "say episode='' or --column episode="
 
 
 def find_subject(
-    table: list[Column], ignored: list[Column], clock: Clock | None, ended: Array | None
+    table: list[Column], clock: Clock | None, ended: Array | None, doubts_matter: bool
 ) -> Column | None:
     """The column whose values each live through an episode, such as a machine's number.
 
     `ended` marks the episodes' last rows, and is None if nothing says that a row leads to another.
-    Refuses a table that suggests such a column without showing it.
+    If `doubts_matter`, refuses a table that suggests such a column without showing it.
     """
-    times = None if clock is None else clock.readings[0]
     if ended is not None and ended.all():
         return None
     for column in table:
         if column.key in STARTS:
-            return replace(
-                column, values=np.arange(len(column.rows) + 1), codes=column.flags().cumsum()
-            )
-    suspects = sorted(table, key=lambda column: not _NAMES_A_SUBJECT.fullmatch(column.key))
-    for column in suspects:
-        if column.is_date or column.is_array or (clock and column is clock.column):
-            continue
-        subjects, fractions = (
-            column.codes,
-            column.values.dtype.kind == "f" and (column.values % 1).any(),
-        )
-        if fractions or column.blank.any() or not 1 < len(np.unique(subjects)) <= len(subjects) / 2:
-            continue
-        named = bool(_NAMES_A_SUBJECT.fullmatch(column.key))
-        if column in ignored and not named:
-            continue
+            numbers = np.arange(len(column.rows) + 1)
+            return replace(column, values=numbers, codes=column.flags().cumsum())
+    times = None if clock is None else clock.readings[0]
+    suspects = [c for c in table if _recurs(c) and not (clock and c is clock.column)]
+    amounts = [c for c in table if c.is_numeric and not (c.is_array or c.is_id or is_count(c))]
+    amounts = sorted(amounts, key=lambda c: c in suspects)[:_AMOUNTS_TRIED]
+    for column in sorted(suspects, key=lambda column: not is_subject(column)):
+        subjects, named = column.codes, is_subject(column)
         panel = times is not None and _one_row_a_time(subjects, times)
         if ended is None:
             if panel and clock:
                 raise ValueError(
                     f"each {column.name!r} has one row for each {clock.column.name!r}; if a "
-                    f"decision bears on its later rows, {_naming(column)}; "
-                    f"if not, {_NO_EPISODE}"
+                    f"decision bears on its later rows, {_naming(column)}; if not, {_NO_EPISODE}"
                 )
         elif not (subjects[1:] != subjects[:-1])[~ended[:-1]].any():
             if named:  # Rows that follow one another up to an end keep to one subject already.
                 return column if panel else None
         elif panel or _ends_last(subjects, ended, times) or (named and _in_runs(subjects)):
             return column
-        elif named or (
-            not ended[:-1].any()
-            and not is_count(column)
-            and _seems_to_part(column, [c for c in table if c not in ignored], times)
-        ):
+        elif doubts_matter and (named or (not ended[:-1].any() and _parts(column, amounts, times))):
             raise ValueError(
                 f"{column.name!r} changes between rows with no end marked; if it names the "
-                f"episodes, {_naming(column)}; if the rows do follow one another, "
-                f"{_NO_EPISODE}"
+                f"episodes, {_naming(column)}; if the rows do follow one another, {_NO_EPISODE}"
             )
     return None
+
+
+def is_subject(column: Column) -> bool:
+    """Whether it is named like something that decisions are made about."""
+    return bool(_NAMES_A_SUBJECT.fullmatch(column.key))
+
+
+def _recurs(column: Column) -> bool:
+    """Whether it has a label or a whole number in every row, and each in several on average."""
+    if column.is_date or column.is_array or column.blank.any():
+        return False
+    fractions = column.values.dtype.kind == "f" and (column.values % 1).any()
+    return not fractions and 1 < len(np.unique(column.codes)) <= len(column.codes) / 2
 
 
 def _naming(column: Column) -> str:
@@ -94,21 +92,22 @@ def _ends_last(subjects: Array, ended: Array, times: Array | None) -> bool:
     return bool(surprise > _BEYOND_CHANCE and last[ended[rows]].all())
 
 
-def _seems_to_part(column: Column, table: list[Column], times: Array | None) -> bool:
-    """Whether the rows of each value stand together, or lead on to one another far more than
-    neighbours in time do, as the amounts in other columns show."""
+def _parts(column: Column, amounts: list[Column], times: Array | None) -> bool:
+    """Whether a column of any name seems to part one long record into several.
+
+    The rows of each value then stand together, or some of the `amounts` carry over between them
+    far more than between neighbours in time.
+    """
     subjects = column.codes
-    if _in_runs(subjects):
-        return len(np.unique(subjects)) >= _MANY_RUNS
+    if is_count(column) or _in_runs(subjects):
+        return not is_count(column) and len(np.unique(subjects)) >= _MANY_RUNS
     in_time = np.arange(len(subjects)) if times is None else np.argsort(times, kind="stable")
     by_subject = in_time[np.argsort(subjects[in_time], kind="stable")]
-    for other in table:
-        if other.is_numeric and not (other.is_array or other.is_id or is_count(other)):
-            x = other.numbers()
-            x = x - (np.bincount(subjects, x) / np.maximum(np.bincount(subjects), 1))[subjects]
-            own, next_in_time = (x[rows[1:]] @ x[rows[:-1]] for rows in (by_subject, in_time))
-            if own - max(next_in_time, 0) > (0.3 + 4 / np.sqrt(len(x))) * (x @ x) > 1e-12:
-                return True
+    for x in map(Column.numbers, amounts):
+        x = x - (np.bincount(subjects, x) / np.maximum(np.bincount(subjects), 1))[subjects]
+        own, next_in_time = (x[rows[1:]] @ x[rows[:-1]] for rows in (by_subject, in_time))
+        if own - max(next_in_time, 0) > (0.3 + 4 / np.sqrt(len(x))) * (x @ x) > 1e-12:
+            return True
     return False
 
 
