@@ -229,3 +229,8 @@ def test_episodes_that_all_end_at_one_length_are_pointed_out(ended, noted):
     episodes, steps = np.divmod(np.arange(200), 4)
     log = decisions(episode=episodes, step=steps, done=(steps == 3) & (episodes < ended))
     assert any("reaches 4 rows ends there" in note for note in read_table(log).notes) == noted
+
+
+def test_too_many_rows_times_labels_are_refused_before_they_are_held():
+    with pytest.raises(ValueError, match="leave out the columns with most labels"):
+        read_table(decisions(200_000, store=np.arange(200_000) % 1000), categories="store")

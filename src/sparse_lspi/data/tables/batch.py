@@ -14,6 +14,9 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.envs.labelled import Labels
 from sparse_lspi.limits import require_memory
 
+_BYTES_A_FLAG = 32
+"""What a fit takes for a label in a row, beyond reading it. The file's size gives no warning."""
+
 
 def as_batch(
     space: spaces.Dict,
@@ -29,8 +32,9 @@ def as_batch(
     put together as numbers of rows, and only then given a flag for each label, once.
     """
     reader, by_key, n = Reader(space), {column.key: column for column in seen}, len(rewards)
+    flags = sum(int(part.n) for part in space.values() if isinstance(part, Labels))
     require_memory(
-        16 * len(seen[0].rows) * reader.width,
+        len(seen[0].rows) * (16 * reader.width + _BYTES_A_FLAG * flags),
         f"a table whose inputs and labels make {reader.width:,} numbers a row",
         "leave out the columns with most labels",
     )
