@@ -165,7 +165,9 @@ class Estimator:
         weighted = self._weighted(decisions, overlap, start, onward)
         if weighted is None and critics.is_tabular:
             return self._fit_table(pairs, decisions, folds, onward)
-        chain = weighted or self._matching.chain(pairs, decisions.states, folds, onward)
+        if (chain := weighted) is None:
+            chain, far = self._matching.chain(pairs, decisions.states, folds, onward)
+            overlap = Overlap(overlap.lacking | far, overlap.far | far)
         critic, logged = self.first_critic
         decided = critic.values(pairs)
         # Each round of fitted Q evaluation looks a step further. Stitched returns see to the end.

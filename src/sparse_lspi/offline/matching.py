@@ -10,7 +10,7 @@ from scipy import sparse
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.features.placing.scaling import Scaling
-from sparse_lspi.offline.choices import LEAST_HEED, MATCHED_INPUTS
+from sparse_lspi.offline.choices import LEAST_HEED, MATCHED_INPUTS, NEIGHBOURHOOD
 from sparse_lspi.offline.critic import Critic, Critics, Pairs
 from sparse_lspi.offline.fingerprint import row_hashes
 from sparse_lspi.offline.log import Log
@@ -28,12 +28,21 @@ class Matching:
         self._log, self._logged, self._critic = log, critics.logged, critic
         self._rows, self._size = np.arange(len(log.batch)), critics.inputs.size
 
-    def chain(self, pairs: Pairs, states: Array, folds: int, onward: sparse.csr_array) -> Chain:
-        """For decisions that make these `pairs` in the log's states of these numbers."""
+    def chain(
+        self, pairs: Pairs, states: Array, folds: int, onward: sparse.csr_array
+    ) -> tuple[Chain, Array]:
+        """For decisions that make these `pairs` in the log's states of these numbers.
+
+        The flags mark those that have no row with their action in their neighbourhood.
+        """
+        from scipy.spatial.distance import pdist
+
         cases = Cases.of(self._keys(self._logged, self._rows, folds))
         points = self._points(self._logged, self._rows, folds), self._points(pairs, states, folds)
-        links = cases.nearest(cases.find(self._keys(pairs, states, folds)), *points)
-        return Chain(links, cases.rows, onward)
+        links, jumps = cases.nearest(cases.find(self._keys(pairs, states, folds)), *points)
+        some = points[0][:: 1 + len(self._rows) // 500, :-1]
+        reach = np.quantile(pdist(some), (len(self._rows) / folds) ** (NEIGHBOURHOOD - 1))
+        return Chain(links, cases.rows, onward), jumps > reach
 
     def table(
         self, pairs: Pairs, states: Array, folds: int, onward: sparse.csr_array

@@ -46,17 +46,24 @@ class Cases:
         places = np.flatnonzero(found >= 0), found[found >= 0]
         return sparse.csr_array((np.ones(len(places[0])), places), (len(found), len(self.keys)))
 
-    def nearest(self, found: Array, logged: Array, decided: Array) -> sparse.csr_array:
-        """`links`, and from the other decisions to their neighbours among these points."""
+    def nearest(
+        self, found: Array, logged: Array, decided: Array
+    ) -> tuple[sparse.csr_array, Array]:
+        """`links`, and from the other decisions to their neighbours among these points.
+
+        Also each decision's distance from the nearest.
+        """
         from scipy.spatial import KDTree
 
         new, k = np.flatnonzero(found < 0), min(NEIGHBOURS, len(self.first))
-        links = self.links(found)
+        links, jumps = self.links(found), np.zeros(len(found))
         if not len(new):
-            return links
-        near = KDTree(logged[self.first], balanced_tree=False).query(decided[new], k, eps=0.5)[1]
-        places = np.repeat(new, k), near.ravel()
-        return links + sparse.csr_array((np.full(near.size, 1 / k), places), links.shape)
+            return links, jumps
+        distances, near = KDTree(logged[self.first], balanced_tree=False).query(
+            decided[new], k, 0.5
+        )
+        jumps[new], places = distances.reshape(-1, k)[:, 0], (np.repeat(new, k), near.ravel())
+        return links + sparse.csr_array((np.full(near.size, 1 / k), places), links.shape), jumps
 
 
 class Chain:
