@@ -30,12 +30,14 @@ FOLDS, COSTLY_FOLDS = 5, 2
 """The second is for long episodes, whose folds are stitched, and for fits that are costly."""
 COSTLY = 25_000_000
 """A fit is costly from this many rows times weights."""
+AGENTS_SHARE = 0.5
+"""How much of an agent's lead over its refits may be real. The bootstrap's .632 rule has 0.37."""
 SHORT = 10
 """The most steps of an episode that is short."""
 LEAST_PARTS = 20
 """A log with fewer episodes is cut into twice as many stretches, which count as independent."""
 STITCHED_ROWS, WEIGHTED_ROWS = 50_000, 500_000
-"""The most rows that an estimate uses, in long episodes and in others."""
+"""The most rows that an estimate uses, in long episodes and in others, or else a fifth of all."""
 
 # The estimate.
 BUMPS, CRITIC_INPUTS = 50, 100

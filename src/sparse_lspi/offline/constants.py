@@ -12,7 +12,9 @@ from sparse_lspi.offline.interval import Reading
 def best_constant(estimator: Estimator) -> tuple[Array, Reading] | None:
     """The action that is worth most if taken throughout, of those that the log has data for."""
     found = [(a, estimator.read(always(estimator, a))[0]) for a in _candidates(estimator)]
-    supported = [pair for pair in found if pair[1].supported >= WELL_SUPPORTED]
+    supported = [
+        (a, r) for a, r in found if r.supported >= WELL_SUPPORTED and r.below <= r.lead.error
+    ]
     return max(supported, key=lambda pair: pair[1].value - pair[1].below, default=None)
 
 

@@ -14,7 +14,7 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.catalogue import as_evaluator
 from sparse_lspi.iteration.policy import GreedyPolicy, QFunction
 from sparse_lspi.methods.problem import Problem
-from sparse_lspi.offline.choices import COSTLY, COSTLY_FOLDS, FOLDS
+from sparse_lspi.offline.choices import AGENTS_SHARE, COSTLY, COSTLY_FOLDS, FOLDS
 from sparse_lspi.offline.constants import constants_by_fold
 from sparse_lspi.offline.decisions import Decisions, ask
 from sparse_lspi.offline.estimator import Estimator
@@ -30,35 +30,38 @@ def cross_fitted(
 ) -> Reading:
     """The value of the refits of `q`, which reads as `own` on the estimator's sample of `whole`.
 
-    The refits lack a share of the log, so the agent itself may be better. That share of what it
-    seems to gain on them is added to the upper end (compare Burman 1989). If it seems worse than
-    they do, the lower end allows for all of that.
+    The agent has seen more than its refits, and may be better than they are, though not by all that
+    it seems. So the upper end of the interval rises by a share of that lead. If the agent seems
+    worse than they do, the lower end falls by all of it. What the log has no data for is
+    a matter of the agent's own decisions.
     """
-    log = estimator.log
     if isinstance(getattr(q.support, "evidence", None), Constant):
-        folds, decisions = FOLDS, constants_by_fold(estimator)
+        decisions, folds = constants_by_fold(estimator), FOLDS
     else:
-        folds = (
-            FOLDS if log.is_short and len(whole.batch) * q.weights.size < COSTLY else COSTLY_FOLDS
-        )
-        folds = 1 if 2 * len(log.batch) <= len(whole.batch) else folds
-        scored = np.isin(whole.parts, log.parts)
-        parts = []
-        for fold in range(min(folds, log.part_count)):
-            rest = whole.batch[~scored | (whole.parts % folds != fold)]
-            states = np.flatnonzero(log.parts[log.origins] % folds == fold)
-            masks = None if log.masks is None else log.masks[states]
-            policy = _refitted(problem, q, rest, whole.batch)
-            parts.append((states, ask(policy, estimator.problem, log.states[states], masks)))
-        decisions = Decisions.joined(parts)
+        decisions, folds = _refits_decisions(problem, q, estimator, whole)
     reading = estimator.read(decisions, folds)[0]
-    lead = own.minus(reading).lead
-    return replace(
-        reading,
-        below=reading.below + max(-lead.mean, 0.0),
-        above=reading.above + max(lead.mean, 0.0) / folds,
-        instability=lead.error if log.is_short else 0.0,
-    )
+    lead = own.value - reading.value
+    below, above = own.below + max(-lead, 0.0), own.above + AGENTS_SHARE * max(lead, 0.0)
+    return replace(reading, below=below, above=above, supported=own.supported)
+
+
+def _refits_decisions(
+    problem: Problem, q: QFunction, estimator: Estimator, whole: Log
+) -> tuple[Decisions, int]:
+    """With the number of folds. Where most of the log is not scored, one refit on that will do."""
+    log, size = estimator.log, len(whole.batch)
+    if 2 * len(log.batch) <= size:
+        rests = [whole.parts >= whole.part_count - (log.part_count + 1) // 2]
+    else:
+        folds = FOLDS if log.is_short and size * q.weights.size < COSTLY else COSTLY_FOLDS
+        rests = [whole.parts % folds != fold for fold in range(min(folds, log.part_count))]
+    parts = []
+    for fold, rest in enumerate(rests):
+        states = np.flatnonzero(log.parts[log.origins] % len(rests) == fold)
+        masks = None if log.masks is None else log.masks[states]
+        policy = _refitted(problem, q, whole.batch[rest], whole.batch)
+        parts.append((states, ask(policy, estimator.problem, log.states[states], masks)))
+    return Decisions.joined(parts), len(rests)
 
 
 def _refitted(

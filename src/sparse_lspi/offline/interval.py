@@ -69,7 +69,6 @@ class Reading:
         below: How much lower the value may be for reasons other than sampling.
         above: How much higher.
         supported: The share of decisions made before the first that the log has no data for.
-        instability: For a fitted policy, the standard error of its difference from its refits.
     """
 
     value: float
@@ -80,7 +79,6 @@ class Reading:
     below: float = 0.0
     above: float = 0.0
     supported: float = 1.0
-    instability: float = 0.0
 
     def minus(self, other: "Reading") -> "Reading":
         """The difference of two values read from one log, whose errors partly cancel."""
@@ -97,7 +95,6 @@ class Reading:
             self.below + other.above + rounding,
             self.above + other.below + rounding,
             self.supported,
-            float(np.hypot(self.instability, other.instability)),
         )
 
     @property
@@ -106,7 +103,7 @@ class Reading:
         error = np.sqrt(
             max(self.influence @ self.influence, self.spread * self.weights @ self.weights)
         )
-        return Lead(self.value, float(np.hypot(error, self.instability)))
+        return Lead(self.value, float(error))
 
     def interval(self, least: float, most: float) -> Interval:
         """Student's t interval, held between the `least` and the `most` that is possible.

@@ -39,10 +39,10 @@ class Matching:
 
         cases = Cases.of(self._keys(self._logged, self._rows, folds))
         points = self._points(self._logged, self._rows, folds), self._points(pairs, states, folds)
-        links, jumps = cases.nearest(cases.find(self._keys(pairs, states, folds)), *points)
         some = points[0][:: 1 + len(self._rows) // 500, :-1]
         reach = np.quantile(pdist(some), (len(self._rows) / folds) ** (NEIGHBOURHOOD - 1))
-        return Chain(links, cases.rows, onward), jumps > reach
+        links, far = cases.nearest(cases.find(self._keys(pairs, states, folds)), *points, reach)
+        return Chain(links, cases.rows, onward), far
 
     def table(
         self, pairs: Pairs, states: Array, folds: int, onward: sparse.csr_array

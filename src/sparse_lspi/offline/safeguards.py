@@ -93,7 +93,7 @@ def _constant(problem: Problem, batch: Transitions, q: QFunction) -> Support | N
     if lead.is_clear(OVER_CONSTANT + 2 * np.sqrt(np.count_nonzero(q.weights))):
         return None
     if lead.is_clear(OVER_CONSTANT):
-        refits = replace(cross_fitted(problem, q, own, estimator, whole), instability=0.0)
+        refits = cross_fitted(problem, q, own, estimator, whole)
         if refits.minus(constant).lead.is_clear(OVER_CONSTANT):
             return None
     return Support(Constant(np.arange(actions.mask_size) == actions.indices(np.array([action]))[0]))

@@ -47,23 +47,27 @@ class Cases:
         return sparse.csr_array((np.ones(len(places[0])), places), (len(found), len(self.keys)))
 
     def nearest(
-        self, found: Array, logged: Array, decided: Array
+        self, found: Array, logged: Array, decided: Array, reach: float
     ) -> tuple[sparse.csr_array, Array]:
-        """`links`, and from the other decisions to their neighbours among these points.
+        """`links`, and from the other decisions to their neighbours within `reach`.
 
-        Also each decision's distance from the nearest.
+        The rows and decisions are given as points. The flags mark the decisions that have no such
+        neighbour. Each of those leads to the nearest case.
         """
         from scipy.spatial import KDTree
 
         new, k = np.flatnonzero(found < 0), min(NEIGHBOURS, len(self.first))
-        links, jumps = self.links(found), np.zeros(len(found))
+        links, far = self.links(found), np.zeros(len(found), bool)
         if not len(new):
-            return links, jumps
-        distances, near = KDTree(logged[self.first], balanced_tree=False).query(
-            decided[new], k, 0.5
-        )
-        jumps[new], places = distances.reshape(-1, k)[:, 0], (np.repeat(new, k), near.ravel())
-        return links + sparse.csr_array((np.full(near.size, 1 / k), places), links.shape), jumps
+            return links, far
+        tree = KDTree(logged[self.first], balanced_tree=False)
+        distances, near = (part.reshape(-1, k) for part in tree.query(decided[new], k, 0.5))
+        far[new] = distances[:, 0] > reach
+        close = distances <= np.maximum(reach, distances[:, :1])
+        shares = (close / close.sum(axis=1, keepdims=True)).ravel()
+        return links + sparse.csr_array(
+            (shares, (np.repeat(new, k), near.ravel())), links.shape
+        ), far
 
 
 class Chain:

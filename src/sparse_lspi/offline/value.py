@@ -120,7 +120,7 @@ class Appraiser:
         self.problem = problem = Problem.of(spaces[0], spaces[1], **settings)
         self._whole = whole = Log.of(problem.read(batch), problem.gamma, starts)
         cheap = whole.is_single or is_numbered(problem.coordinates, whole.batch.observations)
-        self.log = whole.sample(WEIGHTED_ROWS if cheap else STITCHED_ROWS)
+        self.log = whole.sample(max(WEIGHTED_ROWS if cheap else STITCHED_ROWS, len(batch) // 5))
         evaluator = None if settings.get("evaluator") is None else problem.evaluator
         self.estimator = Estimator(problem, self.log, evaluator)
 

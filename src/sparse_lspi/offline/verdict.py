@@ -147,7 +147,7 @@ def _beside_constant(constant: BestConstant) -> str:
     if not gain.low and not gain.high:
         return f"It always takes {action!r}, which is the best constant action."
     finding = "beats" if gain.low > 0 else "loses to" if gain.high < 0 else "is not shown to beat"
-    return f"It {finding} the best constant action, {action!r}: the difference is {gain}."
+    return f"It {finding} {action!r}, the best constant action that the log can value: {gain}."
 
 
 def _differences(problem: Problem, log: Log, decisions: Decisions) -> tuple[float, Array | None]:
