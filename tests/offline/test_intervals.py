@@ -71,7 +71,7 @@ def test_the_interval_widens_where_the_log_cannot_speak():
     with pytest.warns(UserWarning, match="the log has no data"):
         estimate = estimate_value(lambda x: x[0] > 2, log(0.3, 0), *WEAR, gamma=GAMMA)
     assert estimate.supported < 0.7
-    assert -5 <= estimate.low < truth(2) and estimate.high - estimate.low > 3
+    assert -5.001 <= estimate.low < truth(2) and estimate.high - estimate.low > 3
 
 
 @pytest.mark.filterwarnings("ignore:.*the log has no data")

@@ -18,7 +18,7 @@ from sparse_lspi.offline.stitching import Cases, Chain
 
 _APART = 1e4
 _PROBED_ROWS, _PROBED_NUMBERS = (16, 256), 2**24
-_SCALED_ROWS = 10_000
+_SCALED_ROWS, _SPACED_ROWS = 10_000, 500
 
 
 class Matching:
@@ -39,8 +39,9 @@ class Matching:
 
         cases = Cases.of(self._keys(self._logged, self._rows, folds))
         points = self._points(self._logged, self._rows, folds), self._points(pairs, states, folds)
-        some = points[0][:: 1 + len(self._rows) // 500, :-1]
-        reach = np.quantile(pdist(some), (len(self._rows) / folds) ** (NEIGHBOURHOOD - 1))
+        some = np.unique(points[0][:: 1 + len(self._rows) // _SPACED_ROWS, :-1], axis=0)
+        share = (len(self._rows) / folds) ** (NEIGHBOURHOOD - 1)
+        reach = float(np.quantile(pdist(some), share)) if len(some) > 1 else 0.0
         links, far = cases.nearest(cases.find(self._keys(pairs, states, folds)), *points, reach)
         return Chain(links, cases.rows, onward), far
 
