@@ -150,3 +150,21 @@ def test_an_amount_is_the_clipped_formula(bandit):
 def test_bad_settings_are_refused(cartpole, settings, message):
     with pytest.raises(ValueError, match=message):
         simplify(cartpole, **settings)
+
+
+def test_a_slow_simulator_gets_a_shorter_search_and_a_word(monkeypatch):
+    class Slow(gymnasium.Wrapper):
+        steps = 0
+
+        def step(self, action):
+            self.steps += 1
+            return super().step(action)
+
+        def monotonic(self):
+            return 0.1 * self.steps
+
+    agent = LSPI("sparse_lspi/ChainWalk20-v0", gamma=0.9, seed=0).learn(2000)
+    monkeypatch.setattr("sparse_lspi.explain.scoring.time", env := Slow(agent.env))
+    with pytest.warns(UserWarning, match="a step takes 100 ms, so a search of 2,048 steps"):
+        found = simplify(agent, env, max_steps=20, seed=0)
+    assert found.steps == env.steps < 6000

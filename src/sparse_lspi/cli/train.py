@@ -55,6 +55,7 @@ def train(
     ENV is an id, module:Env-v0 or path/to/file.py:Class. Options override the recipe. Ctrl-C or
     SIGTERM keeps the best agent so far.
     """
+    began = time.monotonic()  # Loading counts towards --minutes.
     from sparse_lspi.experiments.training.run import Training, run_folder
 
     if resume and out is None:
@@ -67,7 +68,7 @@ def train(
     how: dict[str, Any] = {"resume": resume, "overwrite": overwrite, "scheduler": scheduler}
     with (
         run_folder(out, settings) as folder,
-        closing(Training(settings, folder, **how)) as training,
+        closing(Training(settings, folder, began=began, **how)) as training,
     ):
         for note in training.recipe.dataset.notes if training.recipe.dataset else ():
             click.echo(note)

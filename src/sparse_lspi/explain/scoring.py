@@ -80,7 +80,7 @@ class Play:
         self._budget = budget = within if self.hurried else budget or STEPS
         if (seconds := self._pace * (budget + _LEAST_EPISODES * length)) > _LONG_SECONDS / 2:
             warnings.warn(
-                f"a step takes {1000 * self._pace:.2g} ms, so a search of {budget:,} steps and its "
+                f"a step takes {1000 * self._pace:.3g} ms, so a search of {budget:,} steps and its "
                 f"scores may take {seconds / 60:,.0f} minutes or more; --workers, --steps and "
                 "--max-steps change that",
                 stacklevel=3,

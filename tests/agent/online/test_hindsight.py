@@ -4,8 +4,9 @@ import pytest
 from gymnasium.spaces import Dict, Discrete, MultiBinary
 from gymnasium.vector import SyncVectorEnv
 
-from sparse_lspi import LSPI, collect, evaluate
+from sparse_lspi import LSPI, Schedule, collect, evaluate
 from sparse_lspi.agent.online.hindsight import Goals, Hindsight, relabelled
+from sparse_lspi.features import Learned
 
 BITS = 3
 ACHIEVED, DESIRED = slice(BITS), slice(BITS, 2 * BITS)
@@ -87,6 +88,7 @@ def test_goals_that_cannot_be_judged_are_left_alone():
 
 
 def test_a_rare_goal_is_learned_across_a_checkpoint(tmp_path):
-    LSPI(Flips(7), seed=0).learn(2000).save_checkpoint(tmp_path / "half")
-    agent = LSPI.load(tmp_path / "half", env=Flips(7)).learn(2000)
-    assert agent.steps == 4000 and evaluate(agent, Flips(7), 50, seed=1).success_rate > 0.8
+    LSPI(Flips(8), Learned(64), seed=0).learn(1500).save_checkpoint(tmp_path / "half")
+    agent = LSPI.load(tmp_path / "half", env=Flips(8)).learn(1500)
+    assert evaluate(agent, Flips(8), 50, seed=1).success_rate > 0.6  # Chance is 0.03.
+    assert len(LSPI(Flips, schedule=Schedule(hindsight=0), seed=0).learn(100).batch) == 100

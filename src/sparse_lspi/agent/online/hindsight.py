@@ -32,6 +32,7 @@ class Goals:
         self.achieved, self.desired = (slice(*ends[keys.index(k) :][:2]) for k in _KEYS)
         self._space, self._reward = space["desired_goal"], reward
         self._terminated = _method(env, "compute_terminated")
+        self._succeeded = _method(env, "_is_success")  # Private, but part of the convention.
         self._best_going_on, self._ending = -np.inf, np.empty(0)
 
     @classmethod
@@ -54,28 +55,36 @@ class Goals:
         return self._ask(self._reward, achieved, desired).astype(float)
 
     def ends(self, achieved: Array, desired: Array, rewards: Array) -> Array:
-        """Whether reaching these goals, for these `rewards`, terminates an episode."""
+        """Whether reaching these goals, for these `rewards`, terminates an episode.
+
+        Without `compute_terminated`, a success does, unless a real episode went on after as much.
+        """
         if self._terminated is not None:
-            return self._ask(self._terminated, achieved, desired, at_once=False).astype(bool)
-        self._ending = self._ending[self._ending > self._best_going_on]
-        return np.asarray(rewards >= self._ending.min(initial=np.inf))
+            return self._ask(self._terminated, achieved, desired).astype(bool)
+        if self._succeeded is not None:
+            won = self._ask(self._succeeded, achieved, desired, infos=0).astype(bool)
+        else:
+            exact = self.rewards(achieved[:1], achieved[:1])[0]
+            won = rewards >= self._ending[self._ending > self._best_going_on].min(initial=exact)
+        return np.asarray(won & (rewards > self._best_going_on))
 
     def note(self, rewards: Array, terminated: Array) -> None:
-        """Without `compute_terminated`, a reward ends episodes if no real one went on after it."""
+        """Keep the rewards that real episodes ended on, and the best that they went on after."""
         self._best_going_on = rewards[~terminated].max(initial=self._best_going_on)
         self._ending = np.union1d(self._ending, rewards[terminated])
 
-    def _ask(self, method: Callable[..., Any], *goals: Array, at_once: bool = True) -> Array:
+    def _ask(self, method: Callable[..., Any], *goals: Array, infos: int = 1) -> Array:
+        """The method's answer for each pair of goals, with so many empty infos."""
         shape, count = self._space.shape or (), len(goals[0])
         first, second = (part.astype(self._space.dtype).reshape(count, *shape) for part in goals)
-        if at_once:  # The convention asks for this, but not every environment keeps to it.
-            with suppress(Exception):
-                answers = np.asarray(method(first, second, np.full(count, {})))
-                if answers.size == count and np.allclose(
-                    answers.flat[0], method(first[0], second[0], {})
-                ):
-                    return answers.ravel()
-        return np.array([method(*pair, {}) for pair in zip(first, second, strict=True)]).ravel()
+        each = (method(*pair, *[{}] * infos) for pair in zip(first, second, strict=True))
+        with suppress(Exception):  # The convention asks for stacks, but not all keep to it.
+            answers = np.asarray(method(first, second, *[np.full(count, {})] * infos)).ravel()
+            if len(answers) == count and np.allclose(
+                answers[0], method(first[0], second[0], *[{}] * infos)
+            ):
+                return answers
+        return np.array(list(each)).ravel()
 
 
 def relabelled(

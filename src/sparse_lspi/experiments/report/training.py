@@ -32,7 +32,7 @@ def draw_learning(
         (greedy, "Greedy policy", {"color": COLOURS[0], "marker": "o", "zorder": 3}),
         (exploring, "While exploring", {"color": _GREY, "marker": ".", "lw": 1}),
     )
-    measure = "Mean return until endless episodes were cut" if cut else "Mean return"
+    measure = "Mean return of cut episodes" if cut else "Mean return"
     with picture([path], title, "Environment steps", measure) as axes:
         lines = {}
         for points, label, style in curves:

@@ -39,8 +39,8 @@ AGENT, CHECKPOINT = "agent.npz", "checkpoint.npz"
 RECIPE, CURVE = "recipe.toml", "learning-curve.png"
 _FILES = AGENT, CHECKPOINT, RECIPE, CURVE
 _TESTING_SHARE, _SHORTEST_TEST, _LONGEST_TEST = 0.2, 5.0, 30.0
-_TIMED_TEST, _TESTS_IN_ALL, _DRAWING_SECONDS = 0.15, 3.5, 2.0
-"""The final test's share of --minutes, and its time as a multiple of the agent's own part."""
+_OWN_SHARE, _DRAWING_SECONDS = 0.33, 2.0
+"""The agent's part of a test that has a deadline, and what is kept back for the picture."""
 _WHOLE_EPISODES = 10
 _CHECKPOINT_SECONDS = 5.0
 _WORK_PER_CHECKPOINT = 20
@@ -62,8 +62,8 @@ class Training:
         resume: bool = False,
         overwrite: bool = False,
         scheduler: str | None = None,
+        began: float | None = None,
     ) -> None:
-        began = time.monotonic()
         self.out, self.folder = out, _working_folder(out, resume, overwrite)
         self._resumed = resume and (self.folder / RECIPE).exists()
         if self._resumed:
@@ -74,7 +74,7 @@ class Training:
             raise ValueError("name the environment in which to go on from the data set")
         if recipe.env is None and (recipe.workers or scheduler) and not recipe.test_env:
             raise ValueError("workers play copies of an environment, and none is named")
-        self._deadline = began + 60 * (recipe.minutes or math.inf)
+        self._deadline = (began or time.monotonic()) + 60 * (recipe.minutes or math.inf)
         self._workers, self._scheduler, self._env = recipe.workers, scheduler, None
         if recipe.env is not None:
             self._env = open_with_workers(recipe.env, self._workers, scheduler, recipe.env_kwargs)
@@ -104,7 +104,7 @@ class Training:
     def run(self, callback: Callable[[Round], Any] = lambda record: None) -> None:
         """Learn, and write the folder. Whatever ends the run, the best agent so far is kept."""
         agent, left = self.agent, None if self.steps is None else self.steps - self.agent.steps
-        share = 1 - _TIMED_TEST * (self.recipe.test_episodes != 0)
+        share = 1 - _TESTING_SHARE * (self.recipe.test_episodes != 0)
         end = time.monotonic() + share * (self._deadline - time.monotonic()) - _DRAWING_SECONDS
         pace = Pace(agent.steps, self.steps or 0, "steps", "fewer --steps, or more --workers")
 
@@ -147,7 +147,7 @@ class Training:
         # Starting the workers' processes is not to be taken for slow play.
         copies, steps = self._workers or 1, self.checks.steps
         steps += evaluate(agent, env, copies, 0, 1).steps if isinstance(env, Workers) else 0
-        left = (self._deadline - time.monotonic() - _DRAWING_SECONDS) / _TESTS_IN_ALL
+        left = _OWN_SHARE * max(self._deadline - time.monotonic() - _DRAWING_SECONDS / 2, 0.01)
         seconds = self._testing_seconds(learning_seconds * copies, env) / copies
         own = math.inf if recipe.test_episodes else seconds
         limits = min(seconds, left), recipe.test_episodes, recipe.info, min(own, left)
