@@ -33,7 +33,7 @@ from sparse_lspi.limits import as_count
 from sparse_lspi.methods.catalogue import method_for
 from sparse_lspi.methods.problem import GAMMA as GAMMA
 from sparse_lspi.methods.problem import Problem
-from sparse_lspi.offline.safeguards import SafeFit
+from sparse_lspi.offline.safeguards import fit_log
 from sparse_lspi.processes.workers import open_with_workers
 from sparse_lspi.storage.archive import PathLike
 from sparse_lspi.storage.trees import Missing, find_missing
@@ -158,11 +158,11 @@ class LSPI(Agent):
     def fit(self, batch: Transitions) -> Self:
         """Learn afresh from a fixed batch, whatever policy collected it."""
         self._require_own_code()
-        fit = SafeFit(self.problem, batch)
+        learned: dict[str, Any] = {}
         try:
-            fit.run()
+            fit_log(self.problem, batch, learned)
         finally:  # Ctrl-C keeps the latest iterate, if there is one.
-            if learned := fit.learned():
+            if learned:
                 self._progress = Progress(steps=self.steps, logged=True, **learned)
                 self._progress.inherited = True
                 self.env_statistics = None if self._env is None else statistics_of(self._env)

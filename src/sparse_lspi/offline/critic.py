@@ -22,7 +22,7 @@ from sparse_lspi.features.tabular import Tabular
 from sparse_lspi.methods.default_basis import suits_table
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.boosting import Trees, boost
-from sparse_lspi.offline.choices import BUMPS, CRITIC_INPUTS, FOLDS
+from sparse_lspi.offline.choices import BUMPS, FOLDS, WIDE
 from sparse_lspi.offline.log import Log
 from sparse_lspi.offline.regression import Design, Regression
 from sparse_lspi.solvers.operators import dense
@@ -64,9 +64,9 @@ class Inputs:
         )
         self.size = self.listed.size if self.by_action else 1
         self._timed &= not problem.coordinates.levels.all()  # A table would be spread too thin.
-        wide = default and not self._rows and problem.coordinates.width > CRITIC_INPUTS
+        wide = default and not self._rows and problem.coordinates.width > WIDE
         self._columns = self._strongest(log) if wide else None
-        self.width = problem.coordinates.width if self._columns is None else CRITIC_INPUTS
+        self.width = problem.coordinates.width if self._columns is None else WIDE
 
     @cached_property
     def listed(self) -> Actions:
@@ -122,7 +122,7 @@ class Inputs:
         sums = (by_group * (log.returns - means[groups])) @ x
         variances = np.einsum("ij,ij->j", x, x, dtype=float) / n - x.mean(axis=0) ** 2
         strengths = (sums**2).sum(axis=0) / np.where(variances > 1e-18, variances, np.inf)
-        return np.sort(np.argsort(-strengths)[:CRITIC_INPUTS])
+        return np.sort(np.argsort(-strengths)[:WIDE])
 
 
 @dataclass(frozen=True, eq=False)

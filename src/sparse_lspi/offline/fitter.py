@@ -7,6 +7,7 @@ import numpy as np
 
 from sparse_lspi.data.pieces import on_both_sides
 from sparse_lspi.data.returns import value_bounds
+from sparse_lspi.data.successors import Successors
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.layouts.layout import Layout
@@ -35,7 +36,7 @@ class Fit:
         support: AnySupport | None,
         whole: Transitions | None = None,
     ) -> None:
-        self._problem, self._batch, self._support = problem, batch, support
+        self._problem, self._batch, self._support = problem, lean(batch), support
         self._layout = self._place_features(batch if whole is None else whole)
         self.history: list[Solve] = []
         self.loop: PolicyIteration | None = None
@@ -111,6 +112,14 @@ class Fit:
         learns = is_large(problem.coordinates, problem.actions)
         rows = _masked(batch, support, ENOUGH) if learns else batch
         return problem.place_features([rows], len(whole) - len(batch))
+
+
+def lean(batch: Transitions) -> Transitions:
+    """If every row terminates, the batch with no memory spent on its next states."""
+    if not batch.terminated.all():
+        return batch
+    x = batch.observations
+    return batch.with_arrays(next_observations=Successors(x, x[:0], np.arange(len(x))))
 
 
 def _unusual_rows(problem: Problem, batch: Transitions, support: Support) -> int:

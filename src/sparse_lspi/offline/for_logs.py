@@ -8,10 +8,16 @@ from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.bumps import Bumps
 from sparse_lspi.features.learned.basis import Learned
 from sparse_lspi.methods.default_basis import default_basis
-
-_LEAST_BUMPS, _ROWS_PER_BUMP = 25, 25
-_WIDE_BUMPS, _MOST_ACTIONS, _ENOUGH_TO_LEARN = 60, 30, 50_000
-_UNITS, _UPDATES = 64, 0.15
+from sparse_lspi.offline.choices import (
+    BUMPED_ACTIONS,
+    ENOUGH_TO_LEARN,
+    LEAST_BUMPS,
+    ROWS_PER_BUMP,
+    UNITS,
+    UPDATES,
+    WIDE,
+    WIDE_BUMPS,
+)
 
 
 @dataclass(frozen=True)
@@ -29,19 +35,21 @@ class ForLogs:
     def fit(self, sample: Sample) -> FeatureMap:
         basis = default_basis(sample)
         if isinstance(basis, Learned) and _suits_gaussians(sample):
-            basis = Bumps(_WIDE_BUMPS)
-        elif isinstance(basis, Learned) and basis.units > _UNITS:
-            basis = Learned(_UNITS, updates=_UPDATES)
+            basis = Bumps(WIDE_BUMPS)
+        elif isinstance(basis, Learned) and basis.units > UNITS:
+            basis = Learned(UNITS, updates=UPDATES)
+        elif isinstance(basis, Bumps) and len(sample.relevant_columns) > WIDE:
+            basis = Bumps(min(basis.count, WIDE_BUMPS))
         if isinstance(basis, Bumps) and self.unusual is not None:
-            basis = Bumps(min(basis.count, max(_LEAST_BUMPS, self.unusual // _ROWS_PER_BUMP)))
+            basis = Bumps(min(basis.count, max(LEAST_BUMPS, self.unusual // ROWS_PER_BUMP)))
         return basis.fit(sample)
 
 
 def _suits_gaussians(sample: Sample) -> bool:
     """Whether the actions are few, and a network would have too few rows to see past noise."""
     actions, batch = sample.actions, sample.batch
-    if not isinstance(actions, Actions) or actions.size > _MOST_ACTIONS:
+    if not isinstance(actions, Actions) or actions.size > BUMPED_ACTIONS:
         return False
     one_step = not sample.gamma or (batch is not None and bool(batch.terminated.all()))
     grid = len(sample.coordinates.space.shape or ()) > 1
-    return not grid and (one_step or sample.budget < _ENOUGH_TO_LEARN)
+    return not grid and (one_step or sample.budget < ENOUGH_TO_LEARN)

@@ -8,6 +8,7 @@ import numpy as np
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.placing.scaling import Scaling
@@ -28,7 +29,7 @@ from sparse_lspi.offline.support import (
 from sparse_lspi.solvers.threads import one_thread
 
 _SEEN_ONCE = 0.01
-_MOST_ROWS = 100_000
+_MOST_ROWS, _SCALED_NUMBERS = 100_000, 2**21
 _CLUSTERS, _CLUSTERED_ROWS, _CLUSTERING_ROUNDS = 64, 4000, 5
 _EVEN, _NEARLY = np.array([0.05, 0.95]), 0.1
 """Positions span their range if these quantiles are as a uniform logger's, or nearly."""
@@ -129,7 +130,7 @@ def _listed_support(
         evidence, varies = _count(levels, x, taken, chances(logits[None], legal))
         return Support(evidence), varies or not even
     count, rows = len(x), rng.permutation(len(x))[:_MOST_ROWS]
-    x, taken, legal = x[rows].astype(float), taken[rows], legal[rows]
+    (scaling, u), taken, legal = _scaled(x, rows), taken[rows], legal[rows]
     masked = not legal.all()
 
     def surprise(guess: Array, rows: Array) -> tuple[Array, Array]:
@@ -139,10 +140,8 @@ def _listed_support(
         error[chosen] -= 1
         return losses, error
 
-    scaling = Scaling.of(x)
-    u = scaling.apply(x)
     layers = imitate(u, logits, surprise, rng)
-    density = _density(u[:_CLUSTERED_ROWS], count)
+    density = _density(u[:_CLUSTERED_ROWS].astype(float), count)
     model = Modelled(scaling, layers or _constant(u, logits), *density)
     return Support(model), layers is not None or not even
 
@@ -155,7 +154,7 @@ def range_support(
     On each side, the share `outside` of the logged actions lie beyond the range.
     """
     rows = rng.permutation(len(x))[:_MOST_ROWS]
-    x, taken = x[rows].astype(float), taken[rows].reshape(len(rows), -1).astype(float)
+    (scaling, u), taken = _scaled(x, rows), taken[rows].reshape(len(rows), -1).astype(float)
     middle, spread = np.median(taken, axis=0), taken.std(axis=0) + 1e-12
     wanted = (taken - middle) / spread
 
@@ -164,8 +163,6 @@ def range_support(
         size = np.hypot(error, 0.1)  # Nearly the absolute error, which ignores random actions.
         return size.sum(axis=1), error / size
 
-    scaling = Scaling.of(x)
-    u = scaling.apply(x)
     if learned := imitate(u, np.zeros(len(middle)), distance, rng):
         layers = *learned[:-1], (learned[-1][0] * spread, learned[-1][1] * spread + middle)
     else:
@@ -174,6 +171,14 @@ def range_support(
         return None
     below, above = np.quantile(taken - outputs(u, layers), [outside, 1 - outside], axis=0)
     return RangeSupport(scaling, layers, below, above)
+
+
+def _scaled(x: Array, rows: Array) -> tuple[Scaling, Array]:
+    """These rows of `x`, scaled, in single precision and with no other copy of them all."""
+    scaling = Scaling.of(x[rows[: max(1000, _SCALED_NUMBERS // x.shape[1])]].astype(float))
+    return scaling, in_pieces(
+        lambda at: scaling.apply(x[at].astype(float)).astype(np.float32), rows
+    )
 
 
 def _count(levels: Array, x: Array, taken: Array, usual: Array) -> tuple[Counted, bool]:

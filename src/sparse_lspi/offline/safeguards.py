@@ -8,6 +8,7 @@ import numpy as np
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
+from sparse_lspi.iteration.loop import Solve
 from sparse_lspi.iteration.policy import GreedyPolicy, QFunction
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.choices import OVER_CONSTANT, OVER_LOGGER, SHORT, WEIGHTED_ROWS
@@ -23,58 +24,55 @@ from sparse_lspi.offline.logger import support_of
 from sparse_lspi.offline.support import Constant, Support
 from sparse_lspi.solvers.threads import one_thread
 
-_CHECKED_ROWS, _LEAST_EPISODES = 100_000, 100
+_CHECKED_ROWS, _LEAST_ROWS = 100_000, 100
 
 
-class SafeFit:
-    """One call of `fit`. What it has `learned` can be had even if `run` was interrupted."""
-
-    def __init__(self, problem: Problem, batch: Transitions) -> None:
-        self._problem, self._batch = problem, problem.read(batch)
-        support = support_of(problem, self._batch) if problem.iteration.clip else None
-        self._fit, self._reason = Fit(problem, self._batch, support), "interrupted"
-        self._chosen: Any = None
-
-    def run(self) -> None:
-        problem, batch, fit = self._problem, self._batch, self._fit
+def fit_log(problem: Problem, batch: Transitions, learned: dict[str, Any]) -> None:
+    """Put the fields of the agent's progress into `learned`, from the latest iterate on Ctrl-C."""
+    batch = problem.read(batch)
+    support = support_of(problem, batch) if problem.iteration.clip else None
+    fit, reason = Fit(problem, batch, support), "interrupted"
+    try:
         reason = fit.run()
-        chosen = fit.result()
-        assert chosen is not None
-        if fit.usual is not None:
-            rows = batch[:_CHECKED_ROWS]
-            taken = problem.actions.indices(rows.actions)
-            if not departures_pay(chosen.q, fit.usual.q, rows, taken, problem.gamma):
-                chosen = fit.usual
-        self._chosen = chosen
-        with one_thread():
-            if problem.iteration.clip and (support := _constant(problem, batch, chosen.q)):
-                self._chosen = replace(chosen, q=replace(chosen.q, support=support))
-        self._reason = reason
-
-    def learned(self) -> dict[str, Any]:
-        """The fields of the agent's progress; none if there is no policy yet."""
-        fit = self._fit
-        if fit.loop is None or (chosen := self._chosen or fit.usual or fit.result()) is None:
-            return {}
-        return {
-            "chosen": replace(chosen, q=replace(chosen.q, trained_on=Fingerprint.of(self._batch))),
-            "latest": fit.loop.iterate,
-            "choices": fit.loop.choices,
-            "history": fit.history,
-            "batches": [self._batch],
-            "stop_reason": self._reason,
-        }
+    except KeyboardInterrupt:
+        learned |= _progress(problem, batch, fit, reason)
+        raise
+    learned |= _progress(problem, batch, fit, reason)
+    del fit  # Its features may be large.
+    chosen = learned["chosen"]
+    with one_thread():
+        if support := _constant(problem, batch, chosen.q, learned["history"][-1]):
+            learned["chosen"] = replace(chosen, q=replace(chosen.q, support=support))
 
 
-def _constant(problem: Problem, batch: Transitions, q: QFunction) -> Support | None:
+def _progress(problem: Problem, batch: Transitions, fit: Fit, reason: str) -> dict[str, Any]:
+    """With the usual policy if the log does not bear out the other's departures from it."""
+    if fit.loop is None or (chosen := fit.result()) is None:
+        return {}
+    if fit.usual is not None:
+        rows = batch[:_CHECKED_ROWS]
+        taken = problem.actions.indices(rows.actions)
+        if not departures_pay(chosen.q, fit.usual.q, rows, taken, problem.gamma):
+            chosen = fit.usual
+    return {
+        "chosen": replace(chosen, q=replace(chosen.q, trained_on=Fingerprint.of(batch))),
+        "latest": fit.loop.iterate,
+        "choices": fit.loop.choices,
+        "history": fit.history,
+        "batches": [batch],
+        "stop_reason": reason,
+    }
+
+
+def _constant(problem: Problem, batch: Transitions, q: QFunction, last: Solve) -> Support | None:
     """A support of the best constant action alone, if `q` is not shown to beat that."""
     actions = problem.actions
     listed = isinstance(actions, Actions) and not actions.form.has_amounts
     brief = not problem.gamma or (batch.terminated.any() and batch.episode_steps.max() < SHORT)
-    if not (listed and brief) or problem.coordinates.action_rows or len(batch) < _LEAST_EPISODES:
+    if not (problem.iteration.clip and listed and brief and len(batch) >= _LEAST_ROWS):
         return None
     whole = Log.of(batch, problem.gamma, batch.starts if len(batch.starts) else [0])
-    if not whole.is_short:
+    if not whole.is_short or problem.coordinates.action_rows:
         return None
     log, plain = whole.sample(WEIGHTED_ROWS), replace(problem, features=Automatic())
     estimator = Estimator(plain, log, known_support=q.support, boosted=False)
@@ -93,7 +91,7 @@ def _constant(problem: Problem, batch: Transitions, q: QFunction) -> Support | N
     if lead.is_clear(OVER_CONSTANT + 2 * np.sqrt(np.count_nonzero(q.weights))):
         return None
     if lead.is_clear(OVER_CONSTANT):
-        refits = cross_fitted(problem, q, own, estimator, whole)
+        refits = cross_fitted(problem, q, last, own, estimator, whole)
         if refits.minus(constant).lead.is_clear(OVER_CONSTANT):
             return None
     return Support(Constant(np.arange(actions.mask_size) == actions.indices(np.array([action]))[0]))

@@ -9,14 +9,14 @@ from sparse_lspi.data.play.policies import PolicyLike, as_policy
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evaluators.base import Evaluator
-from sparse_lspi.iteration.loop import Iterate
+from sparse_lspi.iteration.loop import Iterate, Solve
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.choices import STITCHED_ROWS, WEIGHTED_ROWS, WELL_SUPPORTED
 from sparse_lspi.offline.critic import Critic
 from sparse_lspi.offline.crossfit import cross_fitted
 from sparse_lspi.offline.decisions import Decisions, ask
 from sparse_lspi.offline.estimator import Estimator
-from sparse_lspi.offline.interval import Interval, Reading
+from sparse_lspi.offline.interval import Interval, Reading, distinct_numbers
 from sparse_lspi.offline.log import Log
 from sparse_lspi.offline.logger import is_numbered
 from sparse_lspi.solvers.threads import one_thread
@@ -29,6 +29,9 @@ class Trained(Protocol):
 
     @property
     def iterate(self) -> Iterate: ...
+
+    @property
+    def history(self) -> list[Solve]: ...
 
     def act(self, observation: Any, mask: Any = None) -> Any: ...
 
@@ -92,9 +95,10 @@ def estimate_value(
     appraiser = Appraiser(batch, *spaces, evaluator=evaluator, starts=starts, **settings)
     estimate = appraiser.appraise(policy).estimate
     if estimate.supported < WELL_SUPPORTED:
+        low, high = distinct_numbers([estimate.low, estimate.high], 4)
         warnings.warn(
             f"for {1 - estimate.supported:.0%} of the policy's decisions the log has no data, so "
-            f"its value may be anywhere from {estimate.low:.4g} to {estimate.high:.4g}; log more, "
+            f"its value may be anywhere from {low} to {high}; log more, "
             f"or with more randomness",
             stacklevel=2,
         )
@@ -134,7 +138,9 @@ class Appraiser:
             decisions = ask(agent or as_policy(policy), self.problem, log.states, log.masks)
             reading, critic = self.estimator.read(decisions)
             if agent and q and fitted and log.part_count > 1:
-                reading = cross_fitted(agent.problem, q, reading, self.estimator, self._whole)
+                reading = cross_fitted(
+                    agent.problem, q, agent.history[-1], reading, self.estimator, self._whole
+                )
         ends = reading.interval(log.least, log.most)
         about = reading.supported, len(log.starts), len(log.batch), critic
         return Appraisal(ValueEstimate(ends.value, ends.low, ends.high, *about), reading, decisions)
