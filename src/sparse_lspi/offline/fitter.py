@@ -90,7 +90,8 @@ class Fit:
 
     def _settle(self, rows: Transitions, limit: int, enough: float = ENOUGH) -> str:
         loop = self._begin(rows, enough)
-        return run_until_settled(loop, loop.projection.segments[0].batch, limit)
+        finite = self._problem.gamma < 1 or bool(rows.terminated.any())
+        return run_until_settled(loop, loop.projection.segments[0].batch, limit, finite)
 
     def _begin(self, rows: Transitions, enough: float = ENOUGH) -> PolicyIteration:
         loop, masked = self.loop, _masked(rows, self._support, enough)

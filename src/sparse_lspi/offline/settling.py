@@ -12,8 +12,11 @@ _SETTLED_CHOICES, _SETTLED_VALUES = 0.005, 0.01
 _QUIET_LOOKS = 3  # Values may cycle for ever about a policy that has settled.
 
 
-def run_until_settled(loop: PolicyIteration, batch: Transitions, limit: int) -> str:
-    """With approximate values, actions that are nearly tied go on swapping for ever."""
+def run_until_settled(loop: PolicyIteration, batch: Transitions, limit: int, finite: bool) -> str:
+    """With approximate values, actions that are nearly tied go on swapping for ever.
+
+    Unless the returns are known to be `finite`, the values must settle too.
+    """
     sample, before, quiet = batch[:: 1 + len(batch) // _STATES_LOOKED_AT], None, 0
     for done in range(0, limit, ITERATIONS_PER_LOOK):
         reason = loop.run(min(ITERATIONS_PER_LOOK, limit - done))
@@ -23,7 +26,7 @@ def run_until_settled(loop: PolicyIteration, batch: Transitions, limit: int) -> 
         choices, values = (
             (False, False) if before is None else _settled(before, loop.iterate.q, sample)
         )
-        quiet = (quiet + 1) * choices
+        quiet = (quiet + 1) * (choices and finite)
         if (choices and values) or quiet == _QUIET_LOOKS:
             return "converged"
         before = loop.iterate.q
