@@ -88,7 +88,7 @@ def test_goals_that_cannot_be_judged_are_left_alone():
 
 
 def test_a_rare_goal_is_learned_across_a_checkpoint(tmp_path):
-    LSPI(Flips(8), Learned(64), seed=0).learn(1500).save_checkpoint(tmp_path / "half")
+    LSPI(Flips(8), Learned(64, updates=0.4), seed=0).learn(1500).save_checkpoint(tmp_path / "half")
     agent = LSPI.load(tmp_path / "half", env=Flips(8)).learn(1500)
     assert evaluate(agent, Flips(8), 50, seed=1).success_rate > 0.6  # Chance is 0.03.
     assert len(LSPI(Flips, schedule=Schedule(hindsight=0), seed=0).learn(100).batch) == 100

@@ -17,6 +17,7 @@ from sparse_lspi.methods.problem import Problem
 from sparse_lspi.storage.trees import same_tree
 
 _MERGED_BELOW_BYTES = 2**26
+_MOST_FRESH_A_STEP = 2.5  # Hindsight stores a step many times, which needs less training for each.
 _NOVELTY = 2
 
 
@@ -81,8 +82,8 @@ class Improver:
             due = progress.steps >= 2 * progress.placed_at or self.method.learns_features
             if not (due and self.schedule.refit):
                 return layout
-        # Steps that are stored again with hindsight goals call for no more training.
-        steps, fresh = progress.steps, min(progress.fresh, progress.steps - progress.placed_at)
+        steps = progress.steps
+        fresh = min(progress.fresh, int(_MOST_FRESH_A_STEP * (steps - progress.placed_at)))
         progress.placed_at = steps
         sample = problem.sample(batches, self.end - steps, layout, fresh, steps / self.end)
         placed = problem.train(problem.place(sample), sample)
