@@ -2,7 +2,8 @@
 
 The methods were tuned on half of the families. For single decisions among listed actions, the
 width of the gain's interval is compared with that of a cross-fitted doubly robust estimate by
-scikit-learn's gradient boosting, for the same policy.
+scikit-learn's gradient boosting, for the same policy. "Width" takes that policy as given, as the
+other estimate does, and "Refitted" is for the verdict on the agent, which allows for its fit.
 """
 
 import os
@@ -12,6 +13,7 @@ os.environ.update({f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "M
 
 import time
 import warnings
+from types import SimpleNamespace
 
 import click
 import numpy as np
@@ -23,7 +25,7 @@ from sklearn.model_selection import KFold
 
 from sparse_lspi import LSPI, judge, read_table
 
-HEADING = "Logs", "False gains", "Value covered", "Gain covered", "Gains found", "Width"
+HEADING = "Logs", "False gains", "Value covered", "Gain covered", "Found", "Width", "Refitted"
 
 
 def measure(name, seed, compared):
@@ -35,16 +37,18 @@ def measure(name, seed, compared):
     verdict = judge(agent, data.transitions, *spaces)
     seconds = time.process_time() - began
     value = world.truth(agent.act_many)
-    gain, width = value - world.truth(), np.nan
+    gain, widths = value - world.truth(), [np.nan] * 2
     overlaps = family.random or family.logger in ("uniform", "soft")
     if compared and family.steps == 1 and family.actions and overlaps:
-        width = (verdict.gain.high - verdict.gain.low) / boosted_width(table, agent.act_many(table))
+        reference = boosted_width(table, agent.act_many(table))
+        fixed = judge(SimpleNamespace(act=None, act_many=agent.act_many), data.transitions, *spaces)
+        widths = [(each.gain.high - each.gain.low) / reference for each in (fixed, verdict)]
     return {
         **{"family": name, "seed": seed, "tuned": family.tuned, "rows": len(table)},
         **{"effect": world.effect, "value": value, "gain": gain, "clear": verdict.clear},
         **{f"value_{end}": x for end, x in verdict.policy.as_dict().items()},
         **{f"gain_{end}": x for end, x in verdict.gain.as_dict().items()},
-        **{"width": width, "seconds": seconds},
+        **{"fixed_width": widths[0], "width": widths[1], "seconds": seconds},
     }
 
 
@@ -69,6 +73,7 @@ def boosted_width(table, chosen):
 
 def summary(runs):
     null, real = runs[runs.effect == 0], runs[runs.effect > 0]
+    widths = runs.fixed_width, runs.width
     covered = [
         runs[what].between(runs[f"{what}_low"] - 1e-9, runs[f"{what}_high"] + 1e-9).mean()
         for what in ("value", "gain")
@@ -76,7 +81,7 @@ def summary(runs):
     return (
         *(len(runs), f"{null.clear.sum()}/{len(null)}", *(f"{share:.0%}" for share in covered)),
         f"{real.clear.sum()}/{len(real)}",
-        f"{runs.width.median():.2f} ({runs.width.max():.2f})" if runs.width.count() else "",
+        *(f"{w.median():.2f} ({w.max():.2f})" * bool(w.count()) for w in widths),
     )
 
 

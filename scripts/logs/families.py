@@ -102,7 +102,7 @@ class World:
         rng, choosing = np.random.default_rng(2**31), np.random.default_rng(2**32)
         discount = family.gamma * (1 - family.ending)
         steps = family.steps if discount == 1 else round(np.log(2e-3) / np.log(discount))
-        z = self._start(max(2000, max(40_000, 3 * self.rows) // steps), rng)
+        z = self._start(max(2000, max(40_000, 2 * self.rows) // steps), rng)
         z = self._snapped(np.vstack([z, -z]))
         for step in range(steps):
             action = policy(self.columns(z, step)) if policy else self.logger(z, choosing)[0]

@@ -37,6 +37,9 @@ def test_from_a_table_to_a_decision(run, log):
         found = json.loads(run(f"evaluate {policy} --data log.parquet --json").stdout)
         assert found["low"] < 0.25 < found["high"] < 0.35 and found["supported"] > 0.95
         assert found["logger_value"] == pytest.approx(log.profit.mean(), abs=0.01)
+    found = json.loads(run("evaluate run --data log.csv --baseline mine.py:rule --json").stdout)
+    assert found["baseline_value"] == pytest.approx(0.25, abs=0.05) and found["gain"]["low"] <= 0
+    assert found["constant"]["gain"]["low"] > 0.1
     run("inspect run --plot path.svg")  # On the run's own log, with the columns that it named.
     assert "interest" in Path("path.svg").read_text(encoding="utf-8")
     assert "evaluate --data" in run("evaluate run", 1).stderr

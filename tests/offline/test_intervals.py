@@ -74,6 +74,12 @@ def test_the_interval_widens_where_the_log_cannot_speak():
     assert -5.001 <= estimate.low < truth(2) and estimate.high - estimate.low > 3
 
 
+def test_a_policy_that_runs_past_the_edge_of_the_log_gets_a_wide_interval():
+    with pytest.warns(UserWarning, match="the log has no data"):
+        estimate = estimate_value(lambda x: 0, log(0.3, 0.3), *WEAR, gamma=GAMMA)
+    assert estimate.low < truth(np.inf) < estimate.high
+
+
 @pytest.mark.filterwarnings("ignore:.*the log has no data")
 def test_no_estimate_is_impossible():
     env = make_env("CartPole-v1")

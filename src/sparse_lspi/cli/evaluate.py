@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -25,6 +26,7 @@ _EPISODES = 100
 @click.option("--data", metavar="FILE|ID", help="Estimate the value from a log; play nothing.")
 @options.columns
 @click.option("--evaluator", metavar="NAME", help="With --data: what estimates it.")
+@click.option("--baseline", metavar="POLICY", help="With --data: measure the gain against this.")
 @options.gamma
 @options.as_json
 def evaluate(
@@ -36,6 +38,7 @@ def evaluate(
     data: str | None,
     columns: dict[str, Any],
     evaluator: str | None,
+    baseline: str | None,
     gamma: float | None,
     as_json: bool,
     **play: Any,
@@ -50,15 +53,17 @@ def evaluate(
 
     given = {name: value for name, value in play.items() if value is not None}
     if data is None:
-        if evaluator is not None or gamma is not None or columns:
-            raise click.UsageError("--evaluator, --gamma and --column apply only with --data")
+        if columns or (evaluator, baseline, gamma) != (None, None, None):
+            raise click.UsageError(
+                "--evaluator, --baseline, --gamma and --column apply only with --data"
+            )
         player = open_player(policy, env, env_kwargs, seed, features)
         record, text = _played(player, seed, given)
     else:
         if env or env_kwargs or given:
             raise click.UsageError("--data plays no episodes, so leave out the options for them")
         verdict, gamma, notes = judge_on_log(
-            policy, data, columns, features, evaluator, gamma, seed
+            policy, data, columns, features, evaluator, gamma, seed, baseline
         )
         for note in notes:
             click.echo(note, err=as_json)
@@ -104,6 +109,8 @@ def _estimated(verdict: Any, gamma: float) -> tuple[dict[str, Any], str]:
         "supported": estimate.supported,
         "logger_value": verdict.logger.value,
         "gain": verdict.gain.as_dict(),
+        "baseline_value": verdict.baseline and verdict.baseline.value,
+        "constant": verdict.constant and asdict(verdict.constant),
         "differs": verdict.differs,
         "gamma": gamma,
         "starts": estimate.starts,

@@ -105,7 +105,7 @@ def _report(training: "Training", seconds: float) -> None:
 
 def _run(training: "Training") -> None:
     from sparse_lspi.cli.terminal import progress_line
-    from sparse_lspi.offline.interval import short_number
+    from sparse_lspi.digits import short_number
 
     def after_round(record: Any) -> None:
         known = [r for r in training.checks.rounds if not math.isnan(r.greedy_return)]

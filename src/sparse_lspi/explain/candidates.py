@@ -67,6 +67,10 @@ def _factors(values: Array, column: int, coordinates: Coordinates) -> Iterator[_
         yield _Factor(column, EQUAL, 1.0, name if name.endswith("]") else f"[{name}]")
         yield _Factor(column, EQUAL, 0.0, f"[not {name}]", surcharge=0.15)
         return
+    if len(seen) == 2 and counts.min() > 1:  # A table reads a column of 0 and 1 as a number.
+        for value, surcharge in zip(seen, (0.15, 0.0), strict=True):
+            yield _Factor(column, EQUAL, value, f"[{name} = {value:.15g}]", surcharge=surcharge)
+        return
     if levels and (len(seen) <= _PAIRED_CATEGORIES or coordinates.size == 1):
         for rank, value in enumerate(seen[np.argsort(-counts, kind="stable")][:_MOST_CATEGORIES]):
             yield _Factor(

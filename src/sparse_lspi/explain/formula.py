@@ -54,6 +54,21 @@ def formula_agent(
     return teacher.acting_by(problem, iterate, states)
 
 
+def without_dead_branches(
+    weights: Array, needed: Array | None, values: Array, masks: Array | None
+) -> tuple[Array, Array | None]:
+    """Drop the `needed` actions that never win in the states whose terms have these values."""
+    if needed is None:
+        return weights, needed
+    allowed = needed & (True if masks is None else masks)
+    scores = np.where(allowed, values @ weights, -np.inf)
+    winners = scores.argmax(axis=1)[np.isfinite(scores).any(axis=1)]
+    alive = np.isin(np.arange(len(needed)), winners)
+    if alive.sum() == 1:  # A constant.
+        return np.outer(np.eye(len(weights))[0], alive), needed
+    return (weights * alive, alive) if alive.any() else (weights, needed)
+
+
 def _coded(weights: Array, actions: FactoredActions) -> Array:
     """The weights of an `ActionCode`. An amount's are a parabola whose top is the formula."""
     low, high = actions.low[actions.ordered], actions.high[actions.ordered]
@@ -105,7 +120,8 @@ def _component(i: int, actions: FactoredActions, sums: _Sums) -> list[str]:
     if not actions.ordered[i]:
         first = int(actions.ordered.sum() + actions.offsets[np.sum(~actions.ordered[:i])])
         return _choice(name, dict(enumerate(actions.category_names(i), first)), sums)
-    amount = f"clip({_sum(sums.get(int(actions.ordered[:i].sum()), []))}, {low:.7g}, {high:.7g})"
+    ends = [f"{end:.{7 if high - low > 1e-4 * abs(high) else 15}g}" for end in (low, high)]
+    amount = f"clip({_sum(sums.get(int(actions.ordered[:i].sum()), []))}, {ends[0]}, {ends[1]})"
     return [f"{name} = round({amount})" if actions.levels[i] else f"{name} = {amount}"]
 
 

@@ -20,7 +20,7 @@ from sparse_lspi.data.play.interface import open_env
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.explain.candidates import INPUTS, PRODUCTS, THRESHOLDS, candidate_terms
 from sparse_lspi.explain.examples import examples_of, needed_actions
-from sparse_lspi.explain.formula import formula_agent, formula_text
+from sparse_lspi.explain.formula import formula_agent, formula_text, without_dead_branches
 from sparse_lspi.explain.scoring import Assessment, OffPolicy, Play
 from sparse_lspi.explain.sparse_fit import fits_by_count
 from sparse_lspi.limits import as_count, as_seed, require_below_one
@@ -133,7 +133,7 @@ def simplify(
         terms: The number of terms wanted; fewer if only a shorter formula is good enough. By
             default, the fewest up to 30 that are.
         tolerance: What a formula may lose, as a share of the agent's lead over random play or, on
-            a log, of its value.
+            a log, over the logger.
         steps: The search ends once it has taken this many steps, but not before its first round
             is done. The final scores take more. By default 400,000 or, if those would take over
             ten minutes, what fits in five, with the first round shortened too.
@@ -248,14 +248,15 @@ class _Search:
         examples = examples_of(agent.greedy_policy, states, terms, needed, style.stress, rng)
         if examples is None:
             raise ValueError("the agent never prefers one action to another, so it has no formula")
-        scales = examples.values.std(axis=0)
+        values, scales = examples.values, examples.values.std(axis=0)
         scales = np.where(scales > 1e-12 * np.abs(examples.values).max(axis=0), scales, np.inf)
         scales[0] = 1.0
         fits = fits_by_count(replace(examples, values=examples.values / scales), prices, counts[-1])
         lengths = {max((k for k in fits if k <= count), default=min(fits)) for count in counts}
-        formulas = [
-            formula_agent(agent, terms, fits[k] / scales[:, None], needed, self._typical)
+        lively = (
+            without_dead_branches(fits[k] / scales[:, None], needed, values, states.masks)
             for k in sorted(lengths)
-        ]
+        )
+        formulas = [formula_agent(agent, terms, *each, self._typical) for each in lively]
         # A fit may hold weights of exactly 0, which are no terms.
         return {len(formula.selected_features()): formula for formula in formulas}

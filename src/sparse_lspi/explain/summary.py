@@ -1,18 +1,25 @@
 """What an agent does, in numbers: how often it takes each action, and where."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from sparse_lspi.agent.inspection.importance import indices_in
 from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.agent.lspi import LSPI
 from sparse_lspi.arrays import Array
-from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.reading import Structure
 from sparse_lspi.data.spaces import Coordinates
+from sparse_lspi.digits import distinct_numbers
+from sparse_lspi.envs.labelled import Labels
 
+MOST_COLOURS = 6
 _POINTS, _MOST_LEVELS, _NEIGHBOURS = 40, 500, 15
+_FEW_VALUES, _ROWS_PER_VALUE = 12, 5
+_NEAR = 0.35  # In standard deviations.
 
 
 def action_shares(agent: LSPI) -> dict[str, float]:
@@ -29,8 +36,8 @@ def action_shares(agent: LSPI) -> dict[str, float]:
     shares: dict[str, float] = {}
     for i, name in enumerate(actions.names):
         if actions.ordered[i]:
-            ends = np.linspace(actions.low[i], actions.high[i], 4).round(9)
-            labels = [f"{name} from {ends[k]:.3g} to {ends[k + 1]:.3g}" for k in range(3)]
+            ends = np.linspace(actions.low[i], actions.high[i], 4).round(9).tolist()
+            labels = [f"{name} from {a} to {b}" for a, b in pairwise(distinct_numbers(ends))]
             parts = np.minimum(3 * chosen[:, i], 2)
         else:
             labels = [f"{name}={category}" for category in actions.category_names(i)]
@@ -67,7 +74,7 @@ class Axis:
     """An input along one side of a picture.
 
     `settings` holds the input's `columns` at each of the `places`, and `seen` is the place of each
-    typical state. A category has `labels`.
+    typical state. A category has `labels`, and so has a number with few values.
     """
 
     name: str
@@ -85,7 +92,12 @@ class Axis:
             labels = tuple("missing" if v is None else str(v) for v in coordinates.labels[name])
             places = np.arange(len(labels))
             return cls(name, columns, places, np.eye(len(labels)), x.argmax(axis=1), labels)
-        if coordinates.levels[columns[0]]:
+        values, seen = np.unique(x, axis=0, return_inverse=True)
+        if len(values) <= min(_FEW_VALUES, len(x) / _ROWS_PER_VALUE):
+            texts = zip(distinct_numbers(values[:, 0].tolist(), 4), values[:, 1:], strict=True)
+            labels = tuple("missing" if flag.any() else text for text, flag in texts)
+            return cls(name, columns, np.arange(len(values)), values, seen.ravel(), labels)
+        if not (x[:, 0] % 1).any():
             most = _MOST_LEVELS if len(coordinates.inputs) == 1 else _POINTS
             places = np.unique(np.rint(np.linspace(x[:, 0].min(), x[:, 0].max(), most)))
         else:
@@ -94,10 +106,11 @@ class Axis:
         return cls(name, columns, places, np.outer(places, np.eye(len(columns))[0]), x[:, 0])
 
 
-def policy_over(agent: LSPI, states: States, axes: list[Axis]) -> Array:
+def policy_over(agent: LSPI, states: States, axes: list[Axis]) -> tuple[Array, Array]:
     """The agent's choices at each combination of places, along the last axis but for components.
 
-    The other inputs, and the masks, are those of the typical states that lie nearest.
+    The other inputs, and the masks, are those of the typical states that lie nearest. The flags
+    mark the places that have such a state close by.
     """
     cells = np.indices([len(axis.places) for axis in axes]).reshape(len(axes), -1)
     distances = np.zeros((cells.shape[1], len(states)))
@@ -112,4 +125,19 @@ def policy_over(agent: LSPI, states: States, axes: list[Axis]) -> Array:
         for axis, at in zip(axes, cells, strict=True):
             moved.observations[:, axis.columns] = axis.settings[at]
         found.append(indices_in(agent.greedy_policy, moved))
-    return np.stack(found, axis=1)
+    return np.stack(found, axis=1), distances.min(axis=1) <= _NEAR**2
+
+
+def amounts_of(actions: AnyActions, indices: Array) -> tuple[str, Array] | None:
+    """The name and the values of the amount that varies most in these choices, if there is one.
+
+    Listed numbers are amounts too, once they are too many to tell apart by colour.
+    """
+    if isinstance(actions, Actions):
+        ordered = isinstance(actions.space, Box | Labels) and actions.table.dtype.kind in "fiu"
+        single = ordered and actions.table.size == actions.size > MOST_COLOURS
+        return ("action", actions.table.ravel()[indices]) if single else None
+    main = int(indices.reshape(-1, actions.components).std(axis=0).argmax())
+    low, high = actions.low[main], actions.high[main]
+    amounts = low + (high - low) * indices[..., main]
+    return (actions.names[main], amounts) if actions.ordered[main] else None

@@ -9,6 +9,7 @@ import numpy as np
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.pieces import in_pieces
+from sparse_lspi.digits import distinct_numbers
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.placing.scaling import Scaling, Warp
 from sparse_lspi.features.placing.sizes import require_dense_fit
@@ -110,7 +111,7 @@ class BumpsAndLines(FeatureMap):
         widths = self.widths * (above - below) / 0.2
         described = (
             ", ".join(
-                f"{label}={at:.3g}±{width:.2g}"
+                f"{label}={distinct_numbers([at, at + width / 2])[0]}±{width:.2g}"
                 for label, at, width in zip(labels, *bump, strict=True)
                 if width < np.inf
             )

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from sparse_lspi.arrays import Array, Matrix
+from sparse_lspi.digits import distinct_numbers
 from sparse_lspi.features.base import FeatureMap, Sample
 from sparse_lspi.features.placing.cube import Cube, Geometric
 from sparse_lspi.features.placing.sizes import require_sparse_fit
@@ -116,6 +117,6 @@ class Tiles(FeatureMap):
 
 
 def _intervals(label: str, cuts: Array) -> list[str]:
-    edges = [f"{cut:.4g}" for cut in cuts]
+    edges = distinct_numbers(cuts.tolist(), 4)
     between = [f"{low} ≤ {label} < {high}" for low, high in pairwise(edges)]
     return [f"{label} < {edges[0]}", *between, f"{label} ≥ {edges[-1]}"]

@@ -1,35 +1,16 @@
 """An estimate with its sources of error, and the 95% interval that they give."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
 from sparse_lspi.arrays import Array
+from sparse_lspi.digits import distinct_numbers
 from sparse_lspi.evidence import Lead
 
 _ROUNDING = 1e-6
 """The share of a value that may be lost in its sums."""
-
-
-def short_number(number: float, digits: int = 3) -> str:
-    """So many significant digits, or the whole number where that has more."""
-    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"{number:.{digits}g}"
-
-
-def distinct_numbers(numbers: Sequence[float], digits: int = 3, close: float = 0.0) -> list[str]:
-    """With as many more digits as it takes to tell apart those that are not `close`.
-
-    >>> distinct_numbers([1000.25, 1000.75, 1001.25])
-    ['1000.2', '1000.8', '1001.2']
-    """
-    apart = [(i, k) for i, a in enumerate(numbers) for k, b in enumerate(numbers) if a > b + close]
-    for more in range(digits, 18):
-        texts = [short_number(number, more) for number in numbers]
-        if all(texts[i] != texts[k] for i, k in apart):
-            break
-    return texts
 
 
 @dataclass(frozen=True)
@@ -52,7 +33,7 @@ class Interval:
 
     def __str__(self) -> str:
         ends = self.value, self.low, self.high
-        texts = distinct_numbers(ends, 4, 1e-5 * abs(self.value))
+        texts = distinct_numbers(ends, 4, 1e-8 * abs(self.value), ",")
         return "{} ({} to {})".format(*texts)
 
 
@@ -118,4 +99,4 @@ class Reading:
         high = self.value + max(half, -self.unseen) + self.above
         value = float(np.clip(self.value, least, most))
         low, high = min(low, value - half), max(high, value + half)
-        return Interval(*np.clip([value, low, high], least, most).tolist())
+        return Interval(*(np.clip([value, low, high], least, most) + 0.0).tolist())  # Never −0.

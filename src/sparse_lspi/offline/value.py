@@ -8,6 +8,7 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.data.play.policies import PolicyLike, as_policy
 from sparse_lspi.data.spaces import Space
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.digits import distinct_numbers
 from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.iteration.loop import Iterate, Solve
 from sparse_lspi.methods.problem import Problem
@@ -16,7 +17,7 @@ from sparse_lspi.offline.critic import Critic
 from sparse_lspi.offline.crossfit import cross_fitted
 from sparse_lspi.offline.decisions import Decisions, ask
 from sparse_lspi.offline.estimator import Estimator
-from sparse_lspi.offline.interval import Interval, Reading, distinct_numbers
+from sparse_lspi.offline.interval import Interval, Reading
 from sparse_lspi.offline.log import Log
 from sparse_lspi.offline.logger import is_numbered
 from sparse_lspi.solvers.threads import one_thread

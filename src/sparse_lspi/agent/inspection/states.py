@@ -6,6 +6,7 @@ row is pieced together from a group of similar rows, and each number is the mean
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
 
 _MOST_ROWS, _LEAST_ROWS, _BYTES = 1000, 40, 2**18
-_GROUP = 10
+_GROUP, _PAIRED_INPUTS = 10, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ def blurred(states: States, coordinates: Coordinates, rng: np.random.Generator) 
     rows = np.arange(len(x))
     if coordinates.action_rows and states.masks is not None:
         x[~states.masks.ravel()], rows = 0.0, np.flatnonzero(states.masks)
-    spread = x[rows].std(axis=0)
+    spread, real = x[rows].std(axis=0), x.copy()
     for group in list(_groups(x / np.where(spread > 0, spread, 1.0), rows)):
         for columns in coordinates.inputs.values():
             x[group[:, None], columns] = x[rng.permutation(group)[:, None], columns]
@@ -79,10 +80,20 @@ def blurred(states: States, coordinates: Coordinates, rng: np.random.Generator) 
         # A value that many rows share is no one's own, and may be a code that has no neighbours.
         _, which, sharing = np.unique(x[order, column], return_inverse=True, return_counts=True)
         rare = sharing[which] < _GROUP
-        x[order[rare], column] = (np.rint(means) if coordinates.levels[column] else means)[
-            runs[rare]
-        ]
-    return States(x.reshape(len(states), -1).astype(states.observations.dtype), states.masks)
+        x[order[rare], column] = (means if (x[:, column] % 1).any() else np.rint(means))[runs[rare]]
+    made = States(x.reshape(len(states), -1).astype(states.observations.dtype), states.masks)
+    return made if coordinates.action_rows else made[_possible(x, real, coordinates)]
+
+
+def _possible(x: Array, real: Array, coordinates: Coordinates) -> Array:
+    """The rows in which no two inputs with few values are combined as no `real` row has them."""
+    both, kept = np.vstack([real, x]), np.ones(len(x), bool)
+    inputs = islice(coordinates.inputs.values(), _PAIRED_INPUTS)
+    codes = [np.unique(both[:, at], axis=0, return_inverse=True)[1].ravel() for at in inputs]
+    for one, other in combinations([code for code in codes if code.max() < _GROUP], 2):
+        pairs = one * _GROUP + other
+        kept &= np.isin(pairs[len(real) :], pairs[: len(real)])
+    return kept if 2 * kept.sum() >= len(x) else np.ones(len(x), bool)
 
 
 def _groups(u: Array, rows: Array) -> Iterator[Array]:

@@ -24,10 +24,12 @@ def judge_on_log(
     evaluator: Any,
     gamma: float | None,
     seed: int,
+    baseline: str | None = None,
 ) -> tuple[Verdict, float, tuple[str, ...]]:
     """The verdict on the policy of this name, its discount, and how a table's columns were taken.
 
-    An agent's own discount, inputs and labels apply, and the columns that its run named.
+    An agent's own discount, inputs and labels apply, and the columns that its run named. The
+    `baseline` is named as a policy is.
     """
     policy = RANDOM if name == RANDOM else load_policy(name, features)
     agent = policy if isinstance(policy, LSPI) else None
@@ -36,7 +38,7 @@ def judge_on_log(
         gamma = agent.problem.gamma if agent else GAMMA
     log = data.transitions, data.observation_space, data.action_space
     evaluator = convert(Evaluator | None, evaluator, "evaluator")
-    verdict = judge(
-        policy_on(policy, data, seed), *log, gamma=gamma, evaluator=evaluator, seed=seed
-    )
+    rival = None if baseline is None else policy_on(baseline, data, seed, features)
+    settings = {"gamma": gamma, "evaluator": evaluator, "seed": seed}
+    verdict = judge(policy_on(policy, data, seed), *log, baseline=rival, **settings)
     return verdict, gamma, data.notes

@@ -15,9 +15,9 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.experiments.report.drawing import COLOURS, legend, picture, shortened
 from sparse_lspi.explain.simplify import Simplified
-from sparse_lspi.explain.summary import Axis, grid_importance, policy_over
+from sparse_lspi.explain.summary import MOST_COLOURS, Axis, amounts_of, grid_importance, policy_over
 
-_MOST_BARS, _MOST_COLOURS, _MOST_TICKS, _LONGEST_NAME = 15, 6, 20, 28
+_MOST_BARS, _MOST_TICKS, _LONGEST_NAME = 15, 20, 28
 _SHARE = "Share in the decisions"
 
 
@@ -75,27 +75,28 @@ def _draw_bars(path: Path, shares: dict[str, float]) -> None:
 def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
     states, actions = agent.typical_states(), agent.actions
     sides = [Axis.of(name, agent.problem.coordinates, states) for name in list(shares)[:2]]
-    mapped, seen = policy_over(agent, states, sides), indices_in(agent.greedy_policy, states)
+    (mapped, visited), seen = (
+        policy_over(agent, states, sides),
+        indices_in(agent.greedy_policy, states),
+    )
     labels = [f"{shortened(side.name, _LONGEST_NAME)} ({shares[side.name]:.0%})" for side in sides]
     title = "The usual action, with typical states as dots"
     with picture([path], title, *[*labels, ""][:2]) as axes:
         style: dict[str, Any] = {}
-        if isinstance(actions, Actions):
-            colours, dots = _by_action(axes, mapped, seen, lambda k: f"action {actions.name(k)}")
+        if amounts := amounts_of(actions, np.concatenate([seen, *mapped])):
+            name, values = amounts
+            dots, cells = values[: len(seen)], values[len(seen) :].reshape(len(mapped), -1)
+            colours = np.where(visited, cells.mean(axis=1), np.nan)
+            style = {"cmap": "viridis", "vmin": dots.min(), "vmax": dots.max()}
         else:
-            main = int(seen.std(axis=0).argmax())
-            name, low, high = (
-                actions.names[main],
-                actions.low[main],
-                actions.high[main],
-            )
-            mapped, seen = mapped[..., main], seen[:, main]
-            if actions.ordered[main]:
-                colours, dots = (low + (high - low) * u for u in (mapped.mean(axis=1), seen))
-                style = {"cmap": "RdBu_r", "vmin": low, "vmax": high}
+            if isinstance(actions, Actions):
+                names = [f"action {actions.name(k)}" for k in range(actions.size)]
             else:
-                names = actions.category_names(main)
-                colours, dots = _by_action(axes, mapped, seen, lambda k: f"{name}={names[int(k)]}")
+                main = int(np.where(actions.ordered, -1, seen.std(axis=0)).argmax())
+                mapped, seen = mapped[..., main], seen[:, main]
+                names = [f"{actions.names[main]}={k}" for k in actions.category_names(main)]
+            colours = np.ones((len(mapped), 4))
+            colours[visited], dots = _by_action(axes, mapped[visited], seen, names)
         edges = [*(_edges(side.places) for side in sides), np.array([-0.5, 0.5])][:2]
         colours = colours.reshape(len(edges[0]) - 1, len(edges[1]) - 1, *colours.shape[1:])
         mesh = axes.pcolormesh(*edges, colours.swapaxes(0, 1), rasterized=True, **style)
@@ -110,15 +111,15 @@ def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
             axes.figure.colorbar(mesh, label=name)
 
 
-def _by_action(axes: Axes, mapped: Array, seen: Array, name: Any) -> tuple[Array, Array]:
+def _by_action(axes: Axes, mapped: Array, seen: Array, names: list[str]) -> tuple[Array, Array]:
     """The colour of each cell's commonest action and of each state's, with their legend."""
     mapped, seen = mapped.astype(int), seen.astype(int)
     usual = np.array([np.bincount(cell).argmax() for cell in mapped])
     present, counts = np.unique(np.append(usual, seen), return_counts=True)
-    named = np.sort(present[np.argsort(-counts, kind="stable")[:_MOST_COLOURS]])
+    named = np.sort(present[np.argsort(-counts, kind="stable")[:MOST_COLOURS]])
     table = to_rgba_array(["#999999"] * (present.max() + 1))
     table[named] = to_rgba_array(COLOURS[: len(named)])
-    entries = {name(index): Patch(color=table[index]) for index in named.tolist()}
+    entries = {names[index]: Patch(color=table[index]) for index in named.tolist()}
     legend(
         axes, entries | ({"others": Patch(color="#999999")} if len(named) < len(present) else {})
     )

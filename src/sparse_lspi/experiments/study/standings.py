@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
+from sparse_lspi.digits import short_number
 from sparse_lspi.experiments.study import intervals
 from sparse_lspi.experiments.study.intervals import FEWEST_SEEDS
 from sparse_lspi.experiments.study.results import HELD_OUT, OFF_POLICY, Result
-from sparse_lspi.offline.interval import Interval, short_number
+from sparse_lspi.offline.interval import Interval
 
 COLUMNS = (
     *("Evaluator", "Mean", "Interquartile mean", "Against the leader", "Failed"),

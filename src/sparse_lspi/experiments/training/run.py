@@ -184,7 +184,7 @@ class Training:
         data, agent = self.recipe.dataset, self._saved()
         assert data is not None
         verdict = judge(agent, data.transitions, data.observation_space, data.action_space)
-        draw_verdict(self.folder / CURVE, self.name, verdict, agent.actions)
+        draw_verdict(self.folder / CURVE, self.name, verdict, agent, data.transitions)
         return verdict
 
     def _saved(self) -> LSPI:

@@ -19,7 +19,7 @@ from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collect
 from sparse_lspi.data.play.interface import bulk_of
 from sparse_lspi.data.play.policies import Policy, RandomPolicy
-from sparse_lspi.offline.interval import short_number
+from sparse_lspi.digits import short_number
 from sparse_lspi.processes.workers import Workers
 
 _Maker: TypeAlias = Callable[[np.random.Generator], Policy]

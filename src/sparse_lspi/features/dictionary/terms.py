@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparse_lspi.arrays import Array
+from sparse_lspi.digits import distinct_numbers
 
 _LOOP = re.compile(r"(.*) for i in (\d{1,4}):(\d{1,4})")
 _INDEX = re.compile(r"\{i([+-]\d{1,4})?\}")
@@ -26,13 +27,14 @@ class Bins:
     def label(self, position: int, whole: bool) -> str:
         """What one bin holds, for a quantity that is or is not a whole number."""
         start, end = self.low + position * self.step, self.low + (position + 1) * self.step
+        start_at, end_at = distinct_numbers([start, end], 4)
         if self.count == 1:
             return " any"
         if position == 0:
-            return f"<{end:.4g}"
+            return f"<{end_at}"
         if position == self.count - 1:
-            return f">={start:.4g}"
-        return f"={start:.4g}" if whole and self.step == 1 else f" in [{start:.4g},{end:.4g})"
+            return f">={start_at}"
+        return f"={start_at}" if whole and self.step == 1 else f" in [{start_at},{end_at})"
 
 
 LINEAR = Bins(0.0, 1.0, 0)
