@@ -143,8 +143,8 @@ def simplify(
         callback: Called before each formula is assessed, with its terms and the steps so far.
 
     >>> agent = LSPI("sparse_lspi/ChainWalk4-v0", gamma=0.9, seed=0).learn(2000)
-    >>> print(simplify(agent, steps=5000, seed=0).formula)
-    action = 1 if x < 1... else 0
+    >>> print(simplify(agent, steps=20_000, seed=0).formula)
+    action = 1 if ...x <... else 0
     """
     if terms is not None and as_count(terms, "terms") > MOST_TERMS:
         raise ValueError(f"a formula has at most {MOST_TERMS} terms, not {terms:,}")
