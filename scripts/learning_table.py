@@ -2,6 +2,7 @@
 
 python scripts/learning_table.py tasks [NAME ...]    returns and training times on the classics
 python scripts/learning_table.py others [NAME ...]   the same on other people's environments
+python scripts/learning_table.py disguised [NAME ...]   with noise, hidden speeds or delays
 python scripts/learning_table.py batches             the noisy chain and the ten-feature pendulum
 python scripts/learning_table.py race [NAME ...]     time to the threshold, beside DQN and SAC
 
@@ -16,11 +17,15 @@ from functools import partial
 import numpy as np
 from learning.batches import batches
 from learning.race import race
-from learning.tasks import CLASSICS, OTHERS, TASKS, Outcome
+from learning.tasks import CLASSICS, DISGUISED, OTHERS, TASKS, Outcome
 from learning.variants import VARIANTS, train_variant
 from threadpoolctl import threadpool_limits
 
 FIRST_SEED = 100  # No default was tuned on these seeds.
+
+
+def _span(counts):
+    return f"{counts.min():.0f} to {counts.max():.0f}"
 
 
 def tasks(usual, pool, seeds, options):
@@ -33,7 +38,7 @@ def tasks(usual, pool, seeds, options):
         for variant in options.variants.split(",")
     }
     print(
-        "| Task | Variant | Steps | Reached | Median | CPU s | MB | Kept | Steps to pass | Each |"
+        "| Task | Variant | Steps | Reached | Median | CPU s | MB | Inputs | Of the past | Each |"
     )
     for (name, variant), futures in started.items():
         task, runs = TASKS[name], np.array([future.result() for future in futures])
@@ -41,8 +46,9 @@ def tasks(usual, pool, seeds, options):
         print(
             f"| {name} | {variant} | {options.steps or task.steps:,} "
             f"| {(scores >= task.threshold).sum()} of {len(seeds)} | {middle.score:.4g} "
-            f"| {middle.seconds:.1f} | {runs[:, 2].max():.0f} | {middle.kept:.0f} "
-            f"| {middle.reached:,.0f} | {', '.join(f'{s:.4g}' for s in scores)} |",
+            f"| {middle.seconds:.1f} | {runs[:, 2].max():.0f} "
+            f"| {_span(runs[:, 3])} "
+            f"| {_span(runs[:, 4])} | {', '.join(f'{s:.4g}' for s in scores)} |",
             flush=True,
         )
 
@@ -54,6 +60,7 @@ def main():
     studies = {
         "tasks": (partial(tasks, CLASSICS), 10),
         "others": (partial(tasks, OTHERS), 5),
+        "disguised": (partial(tasks, DISGUISED), 5),
         "batches": (batches, 20),
         "race": (race, 3),
     }

@@ -114,13 +114,13 @@ TASKS = CLASSICS | OTHERS | DISGUISED
 
 
 class Outcome(NamedTuple):
-    """`reached` is the first step count at which a check passed the threshold, or infinity."""
+    """`inputs` counts those that the agent reads in the observation, and `past` its memory."""
 
     score: float
     seconds: float
     megabytes: float
-    kept: int
-    reached: float
+    inputs: int
+    past: int
 
 
 def train(name, seed, steps=None, keep=None, **settings):
@@ -130,7 +130,6 @@ def train(name, seed, steps=None, keep=None, **settings):
     seconds = time.process_time() - started
     if keep is not None:
         agent.save(Path(keep, f"{name}-{seed}.npz"))
-    passed = (r.steps for r in agent.rounds if r.greedy_return >= task.threshold)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    kept = len(agent.selected_features())
-    return Outcome(task.score(agent, seed), seconds, peak, kept, next(passed, float("inf")))
+    present = len(set(agent.inputs) & set(agent.problem.coordinates.inputs))
+    return Outcome(task.score(agent, seed), seconds, peak, present, len(agent.inputs) - present)

@@ -6,12 +6,16 @@ from unittest.mock import patch
 
 import numpy as np
 from learning.tasks import train
-from sparse_lspi.agent.online.exploring import Explorer
 
 from sparse_lspi import Iteration, Schedule
 from sparse_lspi.evaluators import LSTD
 from sparse_lspi.features import Learned
 from sparse_lspi.iteration.loop import PolicyIteration
+from sparse_lspi.methods.exploring import straying
+
+
+def _plain_explorer(self, greedy, exploring):
+    return straying(greedy, exploring, holds=False)
 
 
 def replacing(name, value):
@@ -36,19 +40,22 @@ VARIANTS = {
         "bellman.overlap.PenaltyShares.__call__",
         lambda self: np.ones(self._projection.layout.features.size),
     ),
-    "no-screening": replacing("features.base._SCREENED_FROM", np.inf),
-    "no-novelty": replacing("agent.online.learner.rewards_say_nothing", lambda *_: False),
-    "no-holds": replacing("agent.online.holding.LONGEST_HOLD", 1),
-    "no-changes": replacing("features.learned.regression._MOST_OUTPUTS", 0),
-    "no-hidden-state": replacing("features.learned.hidden_state.hides_state", lambda *_: False),
-    "no-least-tried": replacing("agent.online.exploring.LeastTried.act", Explorer.act),
-    "one-rate": replacing("agent.online.learner._SCALES", (1.0,)),
+    "no-novelty": replacing("agent.online.improving.lacks_rewards", lambda *_: False),
+    "no-holds": replacing("methods.base.Method.explorer", _plain_explorer),
+    "no-least-tried": replacing("methods.network.method.Network.explorer", _plain_explorer),
+    "no-changes": replacing("methods.network.choices.CHANGE_WEIGHT", 0.0),
+    "no-imitation": replacing("methods.network.choices.IMITATION", 0.0),
+    "no-pessimism": replacing("features.learned.joint.DOUBT", 0.0),
+    "no-trace-cuts": replacing("iteration.returns._AFTER_STRAYING", 1.0),
+    "one-rate": replacing("methods.network.method.Network.exploration_scales", (1.0,)),
     "one-step": {"features": Learned(trace=0.0)},
-    "no-pessimism": replacing("features.learned.fitted_q._DOUBTS", (0.0, 0.0)),
-    "no-trace-cuts": replacing("data.returns._AFTER_STRAYING", 1.0),
+    "no-memory": {"memory": False},
+    "all-inputs": replacing("methods.admission.choices.FEW_INPUTS", np.inf),
     "no-grid": replacing("features.learned.grid.Grid.of", lambda *_: None),
     "network": replacing("iteration.loop.PolicyIteration._solve", _own_output),
     "ridge-lstd": {"evaluator": LSTD(ridge=1e-2)},
+    "lars-td": {"evaluator": "lars-td"},
+    "omp-td": {"evaluator": "omp-td"},
     "adaptive-pbr": {"evaluator": "adaptive-pbr"},
     "mcp-pbr": {"evaluator": "mcp-pbr"},
     "l1-pbr-plain": {"evaluator": "l1-pbr-plain"},

@@ -39,7 +39,7 @@ def test_training_ends_with_the_saved_agents_return_and_random_plays(run):
 def test_a_run_leaves_an_agent_a_curve_and_the_recipe_that_repeats_it(run, monkeypatch):
     monkeypatch.setattr("sparse_lspi.experiments.training.run._LONGEST_TEST", 0.01)
     result = run("train CartPole-v1 --steps 600 --gamma 0.9 --penalty 0.01 --out 'mon été'")
-    assert "active features" in result.stderr and "return" in result.stderr
+    assert "Uses all 4 inputs." in result.stdout and "return" in result.stderr
     files = contents("mon été")
     assert set(files) == {"agent.npz", "checkpoint.npz", "recipe.toml", "learning-curve.png"}
     assert files["learning-curve.png"].startswith(b"\x89PNG")

@@ -11,7 +11,9 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import GRID, MOST_ACTIONS, Actions, AnyActions
 from sparse_lspi.data.masks import open_dead_ends
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.features.layouts.layout import basis_of
 from sparse_lspi.iteration.loop import Iterate, Solve
+from sparse_lspi.iteration.player import NEEDS_THE_PAST, LanePlayer
 from sparse_lspi.iteration.policy import GreedyPolicy
 from sparse_lspi.iteration.settings import Choices
 from sparse_lspi.methods.problem import Problem
@@ -23,6 +25,7 @@ class Agent:
     problem: Problem
     _progress: Progress
     _greedy: GreedyPolicy | None = None
+    _remembered: dict[int, dict[str, Any]] | None = None
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """The greedy action among those that `mask` allows, in the environment's own space.
@@ -33,7 +36,15 @@ class Agent:
         """
         if mask is None:
             mask = self.problem.coordinates.mask_in(observation)
-        return self.greedy_policy.act(observation, mask)
+        if not (memory := self.iterate.q.memory):
+            return self.greedy_policy.act(observation, mask)
+        choose = memory.around(self.iterate.q.choose, self._episode)
+        x = self.problem.coordinates.flatten(observation)[None]
+        return self.actions.action(choose(x, self._legal(mask))[0])
+
+    def reset(self) -> None:
+        """An episode begins. With memory, `act` remembers what it saw and returned since."""
+        self._remembered = {}
 
     def act_many(self, observations: Any, masks: Any = None) -> Any:
         """`act` for many observations at once, in the form that a vector environment takes.
@@ -42,11 +53,9 @@ class Agent:
             observations: A list or an array of them, a data frame, or a dict of columns.
             masks: One mask for each.
         """
-        coordinates, actions = self.problem.coordinates, self.actions
-        x = coordinates.rows(observations)
-        if masks is None and coordinates.mask_columns is not None:
-            masks = open_dead_ends(x[:, coordinates.mask_columns])
-        legal = None if masks is None else actions.require_legal(actions.masks(masks))
+        if self.iterate.q.memory:
+            raise ValueError(NEEDS_THE_PAST)
+        (x, legal), actions = self._rows(observations, masks), self.actions
         if not len(x):
             return actions.form.nested(actions.actions(actions.draw_many(self.problem.rng(), 0)))
         return actions.form.nested(self.greedy_policy.act_many(x, legal))
@@ -55,14 +64,14 @@ class Agent:
         """The estimated discounted return of each action.
 
         Args:
-            observation: As for `act`.
+            observation: As for `act`. With memory, it is taken to be the next one of the episode.
             mask: As for `act`.
             actions: Those to value. By default all, with three points a dimension for a `Box`.
         """
         coordinates, own, q = self.problem.coordinates, self.actions, self.iterate.q
         mask = coordinates.mask_in(observation) if mask is None else mask
-        legal = None if mask is None else own.require_legal(own.mask(mask))[None]
-        x = coordinates.flatten(observation)[None]
+        x, legal = coordinates.flatten(observation)[None], self._legal(mask)
+        x = q.memory.rows(x, self._episode) if q.memory else x
         if isinstance(own, Actions):
             values: Array = q.q_values(x, legal)[0]
             return values if actions is None else values[own.indices(own.form.rows(actions))]
@@ -82,12 +91,41 @@ class Agent:
     ) -> tuple[Any, Any]:
         """Stable-Baselines3's call, for one observation or a stack, with their `action_masks`.
 
-        The action is always greedy. `state` is handed back, and the other arguments are ignored.
+        The action is always greedy. With memory, pass back the `state` that the last call gave, and
+        true in `episode_start` where an episode begins. Without, `state` is only handed back.
         """
-        if not self.problem.coordinates.is_stacked(observation):
+        q, actions = self.iterate.q, self.actions
+        stacked = self.problem.coordinates.is_stacked(observation)
+        if q.memory:
+            masks = action_masks if stacked or action_masks is None else [action_masks]
+            x, legal = self._rows(observation if stacked else [observation], masks)
+            past = {} if state is None else dict(zip(("rows", "indices"), state, strict=True))
+            past["begun"] = episode_start is not None and np.reshape(episode_start, (-1, 1))
+            indices = q.memory.around(q.choose, past)(x, legal)
+            state = past["rows"], indices
+            if stacked:
+                return actions.form.nested(actions.actions(indices)), state
+            action = actions.action(indices[0])
+        elif stacked:
+            return self.act_many(observation, action_masks), state
+        else:
             action = self.act(observation, action_masks)
-            return action if self.actions.form.layout else np.asarray(action), state
-        return self.act_many(observation, action_masks), state
+        return action if actions.form.layout else np.asarray(action), state
+
+    def in_lanes(self) -> Any:
+        """What plays whole episodes for the agent, and keeps any memory of its own."""
+        q = self.iterate.q
+        return LanePlayer(q.choose, self.actions, q.memory) if q.memory else self
+
+    @property
+    def inputs(self) -> list[str]:
+        """The names of what the agent looks at, in the observation and in its memory."""
+        return self.seen.coordinates.owners(basis_of(self.iterate.q.layout).columns_read)
+
+    @property
+    def seen(self) -> Problem:
+        """The problem as the policy sees it: its observations end with any memory."""
+        return self.problem.with_memory(self.iterate.q.memory)
 
     def selected_features(self) -> list[SelectedFeature]:
         """The nonzero weights by readable name, the most important first."""
@@ -151,7 +189,23 @@ class Agent:
 
     @property
     def greedy_policy(self) -> GreedyPolicy:
-        """The policy of `iterate`. Unlike `act`, it does not look for a mask in an observation."""
+        """The policy of `iterate`. Unlike `act`, it looks for no mask and keeps no memory."""
         if self._greedy is None or self._greedy.q is not self.iterate.q:
-            self._greedy = GreedyPolicy(self.iterate.q, self.problem.coordinates, self.actions)
+            self._greedy = GreedyPolicy(self.iterate.q, self.seen.coordinates, self.actions)
         return self._greedy
+
+    @property
+    def _episode(self) -> dict[str, Any]:
+        """What `act` remembers. A policy with another memory starts afresh."""
+        self._remembered = self._remembered or {}
+        return self._remembered.setdefault(len(self.iterate.q.memory or ()), {})
+
+    def _legal(self, mask: Any) -> Array | None:
+        return None if mask is None else self.actions.require_legal(self.actions.mask(mask))[None]
+
+    def _rows(self, observations: Any, masks: Any) -> tuple[Array, Array | None]:
+        coordinates, actions = self.problem.coordinates, self.actions
+        x = coordinates.rows(observations)
+        if masks is None and coordinates.mask_columns is not None:
+            masks = open_dead_ends(x[:, coordinates.mask_columns])
+        return x, None if masks is None else actions.require_legal(actions.masks(masks))

@@ -131,8 +131,8 @@ def evaluate(
     budget = math.inf if total_steps is None else as_count(total_steps, "total_steps")
     player, opened = as_policy(policy), open_with_workers(env, workers, scheduler)
     try:
-        if hasattr(player, "adopt"):
-            player.adopt(opened)
+        if hasattr(policy, "adopt"):
+            policy.adopt(opened)
         names = (info,) if isinstance(info, str) else tuple(info)
         test = _Test(player, opened, episodes, seed, budget, names, progress)
         with frozen_statistics(opened), unscaled_rewards(opened):

@@ -55,6 +55,8 @@ class LSPI(Agent):
         schedule: How `learn` alternates between collecting and iterating.
         action_grid: List a `Box`'s actions, with this many points a dimension.
         env_kwargs: Arguments for the environment's constructor.
+        memory: With None, `learn` uses the past where the data show that it must. With True `fit`
+            may too, and with False neither does.
         workers: Play so many copies of the environment, each in a process; see `Workers`.
         scheduler: The address of a Dask cluster to hold those copies.
 
@@ -78,11 +80,12 @@ class LSPI(Agent):
         schedule: Schedule | None = None,
         action_grid: int | None = None,
         env_kwargs: Mapping[str, Any] | None = None,
+        memory: bool | None = None,
         workers: int | None = None,
         scheduler: str | None = None,
     ) -> None:
         opened = open_with_workers(env, workers, scheduler, env_kwargs)
-        settings = features, evaluator, gamma, iteration, seed, schedule, action_grid
+        settings = features, evaluator, gamma, iteration, seed, schedule, action_grid, memory
         observation_space, action_space = spaces_of(opened)
         problem = Problem.of(observation_space, action_space, *settings)
         self._restore(Stored(problem, Progress(), *describe_env(env, env_kwargs)), opened)
@@ -99,6 +102,7 @@ class LSPI(Agent):
         seed: int | None = None,
         *,
         action_grid: int | None = None,
+        memory: bool | None = None,
     ) -> Self:
         """An agent with no environment, to `fit` on logged data in these two Gymnasium spaces.
 
@@ -109,7 +113,7 @@ class LSPI(Agent):
         >>> LSPI.from_spaces(Discrete(1), Discrete(2)).fit(log).act(0)
         1
         """
-        settings = features, evaluator, gamma, iteration, seed, None, action_grid
+        settings = features, evaluator, gamma, iteration, seed, None, action_grid, memory
         problem = Problem.of(observation_space, action_space, *settings)
         return cls.__new__(cls)._restore(Stored(problem, Progress(), None, {}), None)
 
@@ -231,6 +235,7 @@ class LSPI(Agent):
     def acting_by(self, problem: Problem, iterate: Iterate, states: States | None) -> Self:
         """A new agent in the same environment, with these settings and the policy of `iterate`."""
         twin = copy.copy(self)
+        twin.reset()
         twin.problem, twin._progress = problem, Progress(chosen=iterate, states=states)
         return twin
 
@@ -239,9 +244,9 @@ class LSPI(Agent):
         batches = self._progress.batches if batch is None else [self.problem.read(batch)]
         if not batches:
             raise ValueError("this agent holds no transitions; pass a batch, or load a checkpoint")
-        return PolicyIteration(
-            self.problem, self.iterate.q.layout, batches, [], self.iterate
-        ).system()
+        if memory := self.iterate.q.memory:
+            batches = [self.problem.recalled(Transitions.concatenate(batches), memory)]
+        return PolicyIteration(self.seen, self.iterate.q.layout, batches, [], self.iterate).system()
 
     def adopt(self, env: AnyEnv) -> None:
         """Refuse an environment that this agent cannot act in, or else make it ready.
@@ -293,7 +298,7 @@ class LSPI(Agent):
 
     def _warn_of_flat_rewards(self) -> None:
         batches, chosen = self._progress.batches, self._progress.chosen
-        needed = chosen is None or method_for(chosen.q.layout, batches[:1]).needs_rewards
+        needed = chosen is None or method_for(chosen.q.layout, []).needs_rewards
         if needed and rewards_say_nothing(batches, self.actions):
             warnings.warn(
                 "the reward never varies from state to state in these transitions, and no episode "

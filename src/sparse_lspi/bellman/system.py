@@ -1,8 +1,8 @@
 """The Bellman system of one policy on one batch: what an evaluator is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import sparse
 from sparse_lspi.arrays import Array, Matrix, Vector
 from sparse_lspi.bellman.equations import Equations
 from sparse_lspi.bellman.projection import Projection
-from sparse_lspi.bellman.segment import Segment
+from sparse_lspi.bellman.segment import NOWHERE, Segment, by_segment
 from sparse_lspi.data.transitions import Transitions, require_finite
 from sparse_lspi.features.base import FeatureMap
 from sparse_lspi.features.layouts.layout import SharedWeights, is_one_hot
@@ -83,14 +83,8 @@ class BellmanSystem:
             raise ValueError(f"{len(labels)} names were given for {size} features")
 
         def equations(following: Any, name: str) -> Equations:
-            given = _Given((phi, _matrix(following, name, phi)), labels)
-            rows, zeros = np.arange(n), np.zeros(n, dtype=int)
-            batch = Transitions(rows, zeros, rewards, rows + n, zeros, episode_ids=rows)
-            layout = SharedWeights(given, 1)
-            one_hot = sparse.issparse(phi) and is_one_hot(layout, batch)
-            projection = Projection(layout, batch, n, one_hot=one_hot, exact=True)
+            projection = _projection(phi, _matrix(following, name, phi), rewards, labels, weights)
             with threads_for(size):
-                projection.append(batch, zeros, weights)
                 projection.follow(_always_bootstrap)
                 return projection.equations(gamma)
 
@@ -165,6 +159,18 @@ class BellmanSystem:
         return replace(self, ridge=ridge)
 
 
+def systems_for(phi: Array, rewards: Array) -> Iterator[BellmanSystem]:
+    """A system with no discount for each column of `rewards`, all on one projection of `phi`."""
+    n, size = phi.shape
+    labels = [f"phi[{j}]" for j in range(size)]
+    projection = _projection(phi, phi, np.zeros(n), labels)
+    for column in rewards.T:
+        projection.follow(partial(_never_bootstrap, by_segment(column, projection.segments)))
+        yield BellmanSystem(
+            projection.equations(0.0), n, np.ones(size), np.arange(size), lambda: labels
+        )
+
+
 def require_discount(gamma: float) -> None:
     if not 0 <= gamma <= 1:
         raise ValueError(f"gamma must lie between 0 and 1, not {gamma}")
@@ -189,6 +195,29 @@ class _Given(FeatureMap):
 
 def _always_bootstrap(segment: Segment, *designs: object) -> tuple[Array, Vector]:
     return segment.actions, segment.batch.rewards
+
+
+def _never_bootstrap(
+    rewards: dict[Segment, Vector], segment: Segment, *designs: object
+) -> tuple[Array, Vector]:
+    return np.full(len(segment), NOWHERE), rewards[segment]
+
+
+def _projection(
+    phi: Matrix,
+    following: Matrix,
+    rewards: Vector,
+    labels: list[str],
+    weights: Vector | None = None,
+) -> Projection:
+    n, layout = len(rewards), SharedWeights(_Given((phi, following), labels), 1)
+    rows, zeros = np.arange(n), np.zeros(n, dtype=int)
+    batch = Transitions(rows, zeros, rewards, rows + n, zeros, episode_ids=rows)
+    one_hot = sparse.issparse(phi) and is_one_hot(layout, batch)
+    projection = Projection(layout, batch, n, one_hot=one_hot, exact=True)
+    with threads_for(len(labels)):
+        projection.append(batch, zeros, weights)
+    return projection
 
 
 def _matrix(value: Any, name: str, like: Matrix | None) -> Matrix:

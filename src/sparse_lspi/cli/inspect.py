@@ -39,13 +39,14 @@ def inspect(
     """
     from sparse_lspi.experiments.policies.playing import load_agent
     from sparse_lspi.explain.formula import formula_text
-    from sparse_lspi.explain.summary import action_shares
+    from sparse_lspi.explain.summary import action_shares, inputs_in_words
 
     loaded = load_agent(agent, features)
     inputs = loaded.input_importance()
     record = {
         "env": loaded.env_source,
         "inputs": inputs,
+        "inputs_used": loaded.inputs,
         "actions": action_shares(loaded),
         "formula": formula_text(loaded),
         "choices": None if loaded.choices is None else asdict(loaded.choices),
@@ -54,7 +55,7 @@ def inspect(
     if as_json:
         click.echo(json.dumps(record))
     else:
-        _describe(record, top)
+        _describe(record, inputs_in_words(loaded), top)
     if policy is not None:
         from sparse_lspi.experiments.report.portraits import draw_policy
 
@@ -67,11 +68,13 @@ def inspect(
         click.echo(f"Wrote {plot}.", err=True)
 
 
-def _describe(record: dict[str, Any], top: int | None) -> None:
+def _describe(record: dict[str, Any], used: str, top: int | None) -> None:
     if max(record["actions"].values()) == 1 and len(set(record["inputs"].values())) == 1:
         click.echo("The agent takes one action in all its typical states, whatever the inputs.\n")
     else:
         _print_shares("Input", "Share in decisions", record["inputs"], top or _ROWS)
+    echo_wrapped(used)
+    click.echo()
     _print_shares("Action", "Taken", record["actions"], top or _ROWS)
     if record["formula"] is not None:
         echo_formula(record["formula"])

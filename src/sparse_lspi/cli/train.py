@@ -87,6 +87,7 @@ def train(
 
 def _report(training: "Training", seconds: float) -> None:
     from sparse_lspi.experiments.training.run import AGENT
+    from sparse_lspi.explain.summary import inputs_in_words
 
     agent = training.agent
     if flagged := [solve for solve in agent.history if not solve.converged]:
@@ -94,8 +95,8 @@ def _report(training: "Training", seconds: float) -> None:
         click.echo(f"Warning: {counts}; the last said: {flagged[-1].note}", err=True)
     steps = f"{agent.steps:,} steps and " if agent.steps else ""
     click.echo(
-        f"Saved {training.folder / AGENT}: {len(agent.selected_features()):,} active features "
-        f"after {steps}{len(agent.history):,} iterations ({agent.stop_reason})."
+        f"Saved {training.folder / AGENT} "
+        f"after {steps}{len(agent.history):,} iterations ({agent.stop_reason}). {inputs_in_words(agent)}"
     )
     if not training.online:
         click.echo(training.judge())
@@ -114,7 +115,6 @@ def _run(training: "Training") -> None:
             text += f" at {known[-1].steps:,}"
         if not math.isnan(record.mean_return):
             text += f" ({short_number(record.mean_return)} exploring)"
-        text += f", {record.active_features:,} active features"
         show(record.steps, training.steps or 0, f"steps: {text}")
 
     with progress_line() as show:

@@ -1,6 +1,6 @@
 """Running a function of rows over many rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -30,6 +30,16 @@ def in_pieces(function: Callable[..., Any], *columns: Any) -> Array:
             whole = np.empty((count, *part.shape[1:]), part.dtype)
         whole[rows] = part
     return np.asarray(whole)
+
+
+def latest(batches: Sequence[Transitions], count: int) -> list[Transitions]:
+    """The last `count` rows of some batches."""
+    parts = []
+    for batch in reversed(batches):
+        if count > 0:
+            parts.append(batch[-count:] if count < len(batch) else batch)
+        count -= len(batch)
+    return parts[::-1]
 
 
 def on_both_sides(function: Callable[..., Any], batch: Transitions) -> tuple[Array, Array]:

@@ -243,6 +243,11 @@ class Coordinates(Reader):
             inputs.setdefault(owner, []).append(column)
         return inputs
 
+    def owners(self, columns: Array | None) -> list[str]:
+        """The inputs that these columns belong to; all of them for None."""
+        read = set(range(self.size) if columns is None else columns.tolist())
+        return [name for name, own in self.inputs.items() if not read.isdisjoint(own)]
+
     @cached_property
     def parts(self) -> list[tuple[slice, Space]]:
         """The columns and the space of each part of the observation; none for `ActionRows`."""

@@ -32,11 +32,18 @@ _policy = {policy}
 def act(observation, mask=None):
     """The action for one observation, among those that `mask` allows."""
     return _policy(observation, mask)
+
+
+def reset():
+    """An episode begins. A policy with memory forgets what it saw and returned."""
+    _policy.keywords["choose"].keywords.get("state", {{}}).clear()
 '''
 
 
 def export(agent: LSPI, path: PathLike, *, overwrite: bool = False) -> None:
     """Write a Python file whose `act(observation, mask=None)` is the agent's, with numpy alone.
+
+    The file has `reset()` too, which an agent with memory needs before each episode.
 
     Args:
         agent: One with the default basis, or one that `simplify` made.
@@ -90,6 +97,7 @@ def greedy_action(
 
 def _source(agent: LSPI) -> str:
     coordinates, actions = agent.problem.coordinates, agent.actions
+    q = agent.iterate.q
     starts = [*map(int, getattr(actions, "offsets", [0])), None]
     policy = partial(
         greedy_action,
@@ -97,10 +105,10 @@ def _source(agent: LSPI) -> str:
         mask_columns=coordinates.mask_columns,
         read_mask=actions.portable_mask,
         parts=tuple(map(slice, starts, starts[1:])),
-        choose=agent.iterate.q.portable,
+        choose=q.memory.around(q.portable, {}) if q.memory else q.portable,
         action=actions.portable,
     )
-    module = Module("act", "_policy", "INPUTS", "FORMULA", "NORMALISATION")
+    module = Module("act", "reset", "_policy", "INPUTS", "FORMULA", "NORMALISATION")
     return _FILE.format(
         header=_HEADER,
         policy=module.expression(policy),

@@ -30,7 +30,7 @@ def formula_agent(
     The first term must be the constant. The agent takes an action that is not `needed` only where
     a mask leaves it no other.
     """
-    coordinates, actions = teacher.problem.coordinates, teacher.actions
+    coordinates, actions = teacher.seen.coordinates, teacher.actions
     kept = np.union1d(np.flatnonzero(weights.any(axis=1)), [0])
     terms, weights = terms.only(kept), weights[kept]
     values = terms.transform(states.observations.reshape(-1, coordinates.size))
@@ -47,7 +47,12 @@ def formula_agent(
         table, features = _coded(weights, actions), used + terms.size * entries
     elif actions.form.has_amounts:
         grid = actions.grid
-    q = QFunction(layout_for(terms, coordinates, actions), table.T.ravel(), tried=needed)
+    q = QFunction(
+        layout_for(terms, coordinates, actions),
+        table.T.ravel(),
+        tried=needed,
+        memory=teacher.iterate.q.memory,
+    )
     owners = np.full(len(outputs), EVERY_ACTION) if coordinates.action_rows else outputs
     iterate = Iterate(q, weights[used, outputs], features, owners, spreads[used])
     problem = replace(teacher.problem, features=terms, action_grid=grid)
@@ -99,7 +104,7 @@ def formula_text(agent: LSPI) -> str | None:
     for at in np.argsort(-np.abs(iterate.values) * iterate.spreads, kind="stable"):
         term = float(iterate.values[at]), terms.names[iterate.features[at] % terms.size]
         sums.setdefault(int(iterate.actions[at]), []).append(term)
-    if agent.problem.coordinates.action_rows:
+    if agent.seen.coordinates.action_rows:
         lines = [f"action = the one whose row has the highest {_sum(sums.get(EVERY_ACTION, []))}"]
     elif isinstance(actions, Actions):
         tried = iterate.q.tried

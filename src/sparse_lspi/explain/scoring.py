@@ -16,7 +16,7 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.interface import spawn_seeds, time_limit
 from sparse_lspi.data.play.normalising import frozen_statistics
-from sparse_lspi.data.play.policies import RandomPolicy
+from sparse_lspi.data.play.policies import RandomPolicy, as_policy
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.evidence import Lead
 from sparse_lspi.offline.interval import Interval
@@ -104,9 +104,11 @@ class Play:
         collector = collector_for(self._env, policy.actions, int(rng.integers(2**31)), self._cap)
         with frozen_statistics(self._env):
             steps = min(_STEPS_PER_STATE * count, self._budget // 4 if self.hurried else math.inf)
-            batch = collector.collect(policy, int(max(steps, self._length, collector.lanes)))
+            batch = collector.collect(
+                as_policy(policy), int(max(steps, self._length, collector.lanes))
+            )
         self.steps += collector.steps
-        return States.of(batch).some(count, rng)
+        return States.of(policy.problem.recalled(batch, policy.iterate.q.memory)).some(count, rng)
 
     def assess(self, formula: LSPI) -> Assessment:
         leads = np.empty(0)
@@ -151,10 +153,10 @@ class OffPolicy:
         own = agent.problem
         settings: dict[str, Any] = {"gamma": own.gamma, "action_grid": own.action_grid}
         spaces = own.observation_space, own.action_space
-        self._appraiser = Appraiser(batch, *spaces, seed=seed, **settings)
+        self._appraiser = Appraiser(batch, *spaces, like=agent, seed=seed, **settings)
         self._appraisals: dict[LSPI, Appraisal] = {}
         self._teacher = self.score(agent)
-        self._states = States.of(own.read(batch))
+        self._states = States.of(own.recalled(own.read(batch), agent.iterate.q.memory))
         self._probe = self._states.some(_PROBES, np.random.default_rng(seed))
         self._charge = Charge(agent.greedy_policy, self._probe)
         usual = indices_in(agent.greedy_policy, self._probe)

@@ -190,7 +190,7 @@ class _Search:
 
     def __init__(self, agent: LSPI, rng: np.random.Generator) -> None:
         self._agent, self._rng, self._typical = agent, rng, agent.typical_states()
-        shares, inputs = agent.input_importance(), agent.problem.coordinates.inputs
+        shares, inputs = agent.input_importance(), agent.seen.coordinates.inputs
         least = _NEGLIGIBLE * max(shares.values())
         self._columns = [j for name in shares if shares[name] >= least for j in inputs[name]]
         self._tried: set[str | None] = set()
@@ -238,7 +238,7 @@ class _Search:
 
     def _fitted(self, states: States, counts: list[int], style: _Style) -> dict[int, LSPI]:
         """A formula for each of these lengths, or the longest below it that there is."""
-        agent, rng, coordinates = self._agent, self._rng, self._agent.problem.coordinates
+        agent, rng, coordinates = self._agent, self._rng, self._agent.seen.coordinates
         states = states.some(_FITTED_STATES, rng)
         rows = states.observations.reshape(-1, coordinates.size).astype(float)
         if coordinates.action_rows and states.masks is not None:

@@ -15,8 +15,10 @@ from sparse_lspi.data.reading import Structure
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.digits import distinct_numbers
 from sparse_lspi.envs.labelled import Labels
+from sparse_lspi.explain.formula import printable
 
 MOST_COLOURS = 6
+_NAMED = 12
 _POINTS, _MOST_LEVELS, _NEIGHBOURS = 40, 500, 15
 _FEW_VALUES, _ROWS_PER_VALUE = 12, 5
 _NEAR = 0.35  # In standard deviations.
@@ -117,7 +119,7 @@ def policy_over(agent: LSPI, states: States, axes: list[Axis]) -> tuple[Array, A
     for axis, at in zip(axes, cells, strict=True):
         offsets = axis.places[at, None] - axis.seen
         distances += offsets != 0 if axis.labels else (offsets / (axis.seen.std() or 1.0)) ** 2
-    others = len(agent.problem.coordinates.inputs) > len(axes)
+    others = len(agent.seen.coordinates.inputs) > len(axes)
     nearest = np.argsort(distances, axis=1, kind="stable")[:, : _NEIGHBOURS if others else 1]
     found = []
     for rows in nearest.T:
@@ -141,3 +143,18 @@ def amounts_of(actions: AnyActions, indices: Array) -> tuple[str, Array] | None:
     low, high = actions.low[main], actions.high[main]
     amounts = low + (high - low) * indices[..., main]
     return (actions.names[main], amounts) if actions.ordered[main] else None
+
+
+def inputs_in_words(agent: LSPI) -> str:
+    """What the agent looks at, in the observation and in its memory."""
+    offered, used = agent.problem.coordinates.inputs, agent.inputs
+    present, past = ([name for name in used if (name in offered) == now] for now in (True, False))
+    text = f"Uses {len(present):,} of {len(offered):,} inputs: {_some(present)}."
+    if len(present) == len(offered):
+        text = f"Uses all {len(offered):,} inputs." if len(offered) > 1 else "Uses its one input."
+    return text + (f" Needs the past too: {_some(past)}." if past else "")
+
+
+def _some(names: list[str]) -> str:
+    shown, more = names[:_NAMED], len(names) - _NAMED
+    return ", ".join(map(printable, shown)) + (f" and {more:,} more" if more > 0 else "") or "none"

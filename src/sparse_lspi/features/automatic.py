@@ -17,6 +17,7 @@ class Automatic:
     """
 
     factors_actions: ClassVar[bool] = True
+    admits_inputs: ClassVar[bool] = True
 
     def fit(self, sample: Sample) -> FeatureMap:
         """With no agent to choose, Gaussians."""

@@ -3,19 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
 from sparse_lspi.arrays import Array, Matrix
-from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
-from sparse_lspi.features.placing.relevance import relevant_coordinates
-
-_SCREENED_FROM = 7  # Fewer coordinates cost little, even if some are useless.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +31,7 @@ class Sample:
         previous: The feature map that the last fit gave, if any.
         fresh: How many of the transitions have come since that fit.
         spent: The share of `learn`'s steps that have been taken. 0 in `fit`.
+        admitted: The columns that the evaluator admits, for a basis that sets `admits_inputs`.
     """
 
     coordinates: Coordinates
@@ -48,15 +45,12 @@ class Sample:
     previous: "FeatureMap | None" = None
     fresh: int = 0
     spent: float = 0.0
+    admitted: Array | None = None
 
-    @cached_property
-    def relevant_columns(self) -> Array:
-        """The positions of the coordinates that bear on the task."""
-        coordinates, batch = self.coordinates, self.batch
-        few = coordinates.size < _SCREENED_FROM or coordinates.action_rows
-        if few or batch is None or not isinstance(self.actions, Actions):
-            return np.arange(coordinates.size)
-        return relevant_coordinates(batch, self.actions.indices(batch.actions))
+    @property
+    def columns(self) -> Array:
+        """The positions of the coordinates that are admitted."""
+        return np.arange(self.coordinates.size) if self.admitted is None else self.admitted
 
 
 class FeatureMap(ABC):
@@ -88,6 +82,11 @@ class FeatureMap(ABC):
     @property
     def start(self) -> Array | None:
         """Weights for policy iteration to start from, if fitting the features has found some."""
+        return None
+
+    @property
+    def columns_read(self) -> Array | None:
+        """The positions of the coordinates that the features depend on, or None for all."""
         return None
 
     @abstractmethod

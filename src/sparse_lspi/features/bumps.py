@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.digits import distinct_numbers
 from sparse_lspi.features.base import FeatureMap, Sample
@@ -16,7 +16,6 @@ from sparse_lspi.features.placing.sizes import require_dense_fit
 from sparse_lspi.features.rbf import spread_out
 from sparse_lspi.limits import make_counts, require_below_one, require_positive
 
-_MOST_SPARE_LINES = 128  # Linear terms of coordinates that the screening left out.
 _ARITIES = (2, 3)
 _BROAD_SHARES = (4, 6, 8), (0.17, 0.5, 0.7)  # By the number of coordinates.
 _BROAD_WIDTH = 1.6  # In standard deviations, for two coordinates.
@@ -27,7 +26,7 @@ _LEAST_EXPONENT = -30.0  # Smaller values would turn subnormal, and slow, in pro
 
 @dataclass(frozen=True)
 class Bumps:
-    """A constant, Gaussians on the coordinates that bear on the task, and every coordinate.
+    """A constant, Gaussians on the coordinates that are admitted, and those coordinates.
 
     Local Gaussians depend on all those coordinates. Broad ones depend on two or three each, so they
     generalise where data are thin.
@@ -43,6 +42,8 @@ class Bumps:
     (2, 55)
     """
 
+    admits_inputs: ClassVar[bool] = True
+
     count: int = 300
     broad: float | None = None
     width: float = 2.0
@@ -53,14 +54,14 @@ class Bumps:
         require_below_one(broad=self.broad)
 
     def fit(self, sample: Sample) -> FeatureMap:
-        x, rng = np.asarray(sample.x, dtype=float), sample.rng
-        require_dense_fit(self, 1 + self.count + x.shape[1], sample)
-        scaling, columns = Scaling.of(x), sample.relevant_columns
-        d = len(columns)
+        reads, rng = sample.columns, sample.rng
+        x, d = np.asarray(sample.x[:, reads], dtype=float), len(reads)
+        require_dense_fit(self, 1 + self.count + d, sample)
+        scaling = Scaling.of(x)
         share = np.interp(d, *_BROAD_SHARES) if self.broad is None else self.broad
         broad = int(share * self.count)
         u = scaling.apply(x)
-        centres, spacing = spread_out(u[:, columns], self.count - broad, rng)
+        centres, spacing = spread_out(u, self.count - broad, rng)
         if len(centres) < self.count - broad:  # Every distinct observation has its own already.
             broad = min(broad, len(centres))
             if len(x) >= _RECURRING * len(centres):
@@ -74,17 +75,17 @@ class Bumps:
         centres = np.vstack([centres, np.resize(centres, (broad, d))])
         centres += rng.normal(0.0, _JITTER * spacing / np.sqrt(d), centres.shape)
         units = scaling.low, scaling.high, scaling.mean, scaling.unit
-        shapes = columns, centres, np.vstack(widths)
-        lines = _lines(u, columns, sample)
-        return BumpsAndLines(sample.coordinates.names, *units, *shapes, scaling.warp, lines)
+        shapes = np.arange(d), centres, np.vstack(widths)
+        labels = tuple(sample.coordinates.names[column] for column in reads)
+        return BumpsAndLines(labels, *units, *shapes, scaling.warp, reads=reads)
 
 
 @dataclass(frozen=True, eq=False)
 class BumpsAndLines(FeatureMap):
     """A constant, exp(−½ Σⱼ ((uⱼ − centreⱼ) / widthⱼ)²) for each centre, and u itself.
 
-    u is the observation under `scaling`. The sum is over `columns`; an infinite width omits one.
-    With `lines`, only those coordinates of u are features.
+    u is the columns `reads` of the observation (or all) under `scaling`. The sum is over `columns`
+    of u; an infinite width omits one. With `lines`, only those coordinates of u are features.
     """
 
     labels: Sequence[str]
@@ -97,6 +98,11 @@ class BumpsAndLines(FeatureMap):
     widths: Array
     warp: Warp = field(default_factory=Warp)
     lines: Array | None = None
+    reads: Array | None = None
+
+    @property
+    def columns_read(self) -> Array | None:
+        return self.reads
 
     @cached_property
     def scaling(self) -> Scaling:
@@ -136,33 +142,22 @@ class BumpsAndLines(FeatureMap):
         pulls = precisions * self.centres
         terms = np.column_stack([-np.vecdot(pulls, self.centres) / 2, pulls, -precisions / 2])
         terms = np.ascontiguousarray(np.vstack([np.zeros(terms.shape[1]), terms]).T)
-        scale = self.scaling.portable
-        return partial(bumps, scale=scale, columns=self.columns, terms=terms, lines=self.lines)
+        shapes = partial(bumps, columns=self.columns, terms=terms, lines=self.lines)
+        return partial(shapes, reads=self.reads, scale=self.scaling.portable)
 
 
 def bumps(
-    x: Array, scale: Callable[[Array], Array], columns: Array, terms: Array, lines: Array | None
+    x: Array,
+    reads: Array | None,
+    scale: Callable[[Array], Array],
+    columns: Array,
+    terms: Array,
+    lines: Array | None,
 ) -> Array:
     """`terms` has a column for each exponent: its constant, then its coefficients of u and u²."""
-    u = scale(x)
+    u = scale(x if reads is None else x.take(reads, axis=1))
     v = u if len(columns) == u.shape[1] else u.take(columns, axis=1)
     z = np.concatenate([v, v * v], axis=1) @ terms[1:]
     z += terms[0]
     np.exp(np.maximum(z, _LEAST_EXPONENT, out=z), out=z)
     return np.concatenate([z, u if lines is None else u[:, lines]], axis=1)
-
-
-def _lines(u: Array, columns: Array, sample: Sample) -> Array | None:
-    """The `columns`, and those others that best predict the reward of some action; None for all.
-
-    Each linear term is a weight for each action, and a solve costs the cube of their number.
-    """
-    batch, most = sample.batch, len(columns) + _MOST_SPARE_LINES
-    if u.shape[1] <= most or batch is None or not isinstance(sample.actions, Actions):
-        return None
-    taken = sample.actions.indices(batch.actions)[:, None] == np.arange(sample.actions.size)
-    strengths = np.linalg.norm(
-        u.T @ (taken * (batch.rewards - batch.rewards.mean())[:, None]), axis=1
-    )
-    strengths[columns] = np.inf
-    return np.sort(np.argsort(-strengths)[:most])

@@ -39,22 +39,26 @@ def advance(
     return np.asarray(decays * past + signals[:, sources])
 
 
+def with_past(
+    x: Array, state: dict[str, Any], advance: Callable[[Array, Array, Array], Array], size: int
+) -> Array:
+    """A row for each lane. `state` holds the last rows and actions, and the lanes `begun` since."""
+    past = np.zeros((len(x), size))
+    if "rows" in state:
+        past = np.where(state["begun"], past, advance(state["rows"], state["indices"], x))
+    return np.concatenate([x, past], axis=1)
+
+
 def choose_with_memory(
     x: Array,
     legal: Array | None,
     choose: Callable[[Array, Array | None], Array],
-    advance: Callable[[Array, Array, Array], Array],
-    size: int,
+    recall: Callable[[Array, dict[str, Any]], Array],
     state: dict[str, Any],
 ) -> Array:
-    """`choose` for each lane. `state` holds the last step, and the lanes `begun` since."""
-    past = np.zeros((len(x), size))
-    if "rows" in state:
-        past = np.where(state["begun"], past, advance(state["rows"], state["indices"], x))
-    rows = np.concatenate([x, past], axis=1)
-    indices = choose(rows, legal)
-    state.update(rows=rows, indices=indices, begun=False)
-    return indices
+    rows = recall(x, state)
+    state.update(rows=rows, indices=choose(rows, legal), begun=False)
+    return np.asarray(state["indices"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +81,7 @@ class Memory:
 
     def adding(self, columns: Sequence[Column]) -> "Memory":
         """With more columns after its own, so that what reads the old ones still can."""
-        one = self.width + code_size(self.levels)
-        starts = {"change": 0, "action": self.width, "one": one, "column": one + 1}
+        starts = self._starts
         return Memory(
             self.width,
             self.levels,
@@ -86,6 +89,19 @@ class Memory:
             (*self.sources, *(starts[column.signal] + column.source for column in columns)),
             (*self.decays, *(column.decay for column in columns)),
         )
+
+    @property
+    def columns(self) -> list[Column]:
+        described = []
+        for name, source, decay in zip(self.names, self.sources, self.decays, strict=True):
+            signal = [signal for signal, start in self._starts.items() if start <= source][-1]
+            described.append(Column(name, signal, source - self._starts[signal], decay))
+        return described
+
+    @property
+    def _starts(self) -> dict[str, int]:
+        one = self.width + code_size(self.levels)
+        return {"change": 0, "action": self.width, "one": one, "column": one + 1}
 
     def space(self, observed: Space) -> WithPast:
         """Of the rows that hold an observation and then the memory."""
@@ -96,10 +112,13 @@ class Memory:
         sources, decays = np.array(self.sources, np.intp), np.array(self.decays)
         return partial(advance, sources=sources, decays=decays, code=code_of(self.levels))
 
+    @cached_property
+    def rows(self) -> Callable[[Array, dict[str, Any]], Array]:
+        return partial(with_past, advance=self.advance, size=len(self))
+
     def around(self, choose: Callable[..., Array], state: dict[str, Any]) -> Callable[..., Array]:
         """What chooses from observations alone, where `choose` needs the memory too."""
-        given = partial(choose_with_memory, advance=self.advance, size=len(self))
-        return partial(given, choose=choose, state=state)
+        return partial(choose_with_memory, choose=choose, recall=self.rows, state=state)
 
 
 class Recall:

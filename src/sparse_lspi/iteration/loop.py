@@ -167,7 +167,7 @@ class PolicyIteration:
         warm = self.iterate is not None and self.iterate.q.layout is self.layout
         start = self.iterate.values if self.iterate and warm else None
         estimate = self._evaluator.solve(system, _fitting(start, system.size))
-        values = _checked(estimate, system.size, self._evaluator)
+        values = checked_weights(estimate, system.size, self._evaluator)
         weights = variables.weights(values)
         tried = None
         if self._settings.clip:
@@ -201,7 +201,7 @@ def _repeated(same: list[bool]) -> str | None:
     return None if not any(same) else "converged" if same[-1] else "policy cycle"
 
 
-def _checked(estimate: Estimate, size: int, evaluator: Evaluator) -> Vector:
+def checked_weights(estimate: Estimate, size: int, evaluator: Evaluator) -> Vector:
     values = np.array(estimate.weights, dtype=float)
     if values.shape != (size,) or not np.isfinite(values).all():
         raise ValueError(

@@ -50,14 +50,14 @@ def default_basis(sample: Sample) -> Basis:
         return Tabular()
     learned = not 0 < listed <= _FEW_ACTIONS or _has_many_inputs(sample)
     # Judged on a usual run, so that the refusal does not come hours into one.
-    d = coordinates.size
+    d = len(sample.columns)
     require_memory(
-        16.0 * (d * (2 if learned else listed)) ** 2 + 32.0 * _USUAL_ROWS * d,
-        f"the default features for an observation of {d:,} numbers",
+        16.0 * (d * (2 if learned else listed)) ** 2 + 32.0 * _USUAL_ROWS * coordinates.size,
+        f"the default features for an observation of {coordinates.size:,} numbers",
         "reduce it (an image?) to a few measurements with a wrapper, or choose the features",
     )
     if learned:
-        small = len(coordinates.inputs) <= _FEW_INPUTS and getattr(actions, "components", 1) == 1
+        small = _inputs(sample) <= _FEW_INPUTS and getattr(actions, "components", 1) == 1
         return _SMALL_NETWORKS if small else Learned()
     # Each action has its own weights, and a solve costs the cube of their number.
     return Bumps(max(round(Bumps.count * (2 / max(2, listed)) ** 0.75), _LEAST_BUMPS))
@@ -71,14 +71,18 @@ def is_large(coordinates: Coordinates, actions: AnyActions) -> bool:
 
 def _has_many_inputs(sample: Sample) -> bool:
     """Whether many matter, and the data will be enough to learn a basis from."""
-    coordinates = sample.coordinates
     if isinstance(sample.previous, Units) and sample.previous.scaled_on >= _ENOUGH_TO_LEARN:
         return True
-    if len(coordinates.inputs) <= _FEW_INPUTS or sample.budget < _ENOUGH_TO_LEARN:
-        return False
-    if len(coordinates.space.shape or ()) > 1:  # In a grid, which cells matter keeps changing.
-        return True
-    return len(sample.relevant_columns) > min(_FEW_INPUTS, coordinates.size / 3)
+    return _inputs(sample) > _FEW_INPUTS and sample.budget >= _ENOUGH_TO_LEARN
+
+
+def _inputs(sample: Sample) -> int:
+    return len(sample.coordinates.owners(sample.columns))
+
+
+def may_be_table(coordinates: Coordinates) -> bool:
+    counted = coordinates.levels.all() and math.prod(coordinates.levels.tolist()) <= _MOST_STATES
+    return bool(counted or _is_lone_discrete(coordinates.space))
 
 
 def suits_table(sample: Sample) -> bool:
@@ -88,10 +92,10 @@ def suits_table(sample: Sample) -> bool:
     whole numbers get a table if the budget can fill it. So does a maze, where sparse rewards leave
     nothing to generalise from and moves repeat, so that exploration can plan its way to the rest.
     """
-    levels, batch = sample.coordinates.levels, sample.batch
+    batch = sample.batch
     if _is_lone_discrete(sample.coordinates.space):
         return True
-    if not levels.all() or math.prod(levels.tolist()) > _MOST_STATES:
+    if not may_be_table(sample.coordinates):
         return False
     if batch is None or not isinstance(sample.actions, Actions):
         return True

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.data.actions import AnyActions
+from sparse_lspi.data.actions import Actions, AnyActions
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
@@ -33,6 +33,12 @@ class Exploring:
     share: float
     batches: Sequence[Transitions]
     rng: np.random.Generator
+
+
+def first_explorer(exploring: Exploring) -> Choose:
+    """Before there is a policy. Held amounts would throw a body over, so they are drawn afresh."""
+    longest = LONGEST_HOLD if isinstance(exploring.actions, Actions) else 1
+    return Holding(None, exploring.actions, 1.0, exploring.rng, longest)
 
 
 def straying(greedy: Choose, exploring: Exploring, holds: bool) -> Choose:

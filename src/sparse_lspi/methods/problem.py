@@ -23,8 +23,12 @@ from sparse_lspi.features.base import Basis, FeatureMap, Sample
 from sparse_lspi.features.function import ActionFunction, as_basis
 from sparse_lspi.features.identity import Identity
 from sparse_lspi.features.layouts.layout import Layout, basis_of, layout_for
+from sparse_lspi.features.memory import Memory, Recall
+from sparse_lspi.iteration.policy import QFunction
 from sparse_lspi.iteration.settings import Iteration, Schedule
 from sparse_lspi.limits import as_count, as_seed
+from sparse_lspi.methods.admission.attention import Attention, Watch
+from sparse_lspi.methods.admission.choices import LOG_ROWS
 from sparse_lspi.methods.base import Method
 from sparse_lspi.methods.catalogue import METHODS, method_for, trained
 from sparse_lspi.methods.default_basis import resolved
@@ -54,6 +58,7 @@ class Problem:
     iteration: Iteration
     schedule: Schedule | None
     seed: int
+    memory: bool | None = None
 
     def __post_init__(self) -> None:
         require_discount(self.gamma)
@@ -62,6 +67,8 @@ class Problem:
             raise TypeError(f"iteration must be an Iteration, not {self.iteration!r}")
         if not isinstance(self.schedule, Schedule | None):
             raise TypeError(f"schedule must be a Schedule, not {self.schedule!r}")
+        if not isinstance(self.memory, bool | None):
+            raise TypeError(f"memory must be True, False or None, not {self.memory!r}")
         if self.coordinates.action_rows not in (0, self.actions.mask_size):
             raise ValueError(
                 f"the observation has {self.coordinates.action_rows} rows, one per action, "
@@ -80,6 +87,7 @@ class Problem:
         seed: int | None = None,
         schedule: Schedule | None = None,
         action_grid: int | None = None,
+        memory: bool | None = None,
     ) -> "Problem":
         """From the settings as a user gives them, with None for a default."""
         return cls(
@@ -92,6 +100,7 @@ class Problem:
             Iteration() if iteration is None else iteration,
             schedule,
             as_seed(seed),
+            memory,
         )
 
     @cached_property
@@ -139,9 +148,29 @@ class Problem:
         bootstraps = self.gamma > 0 and not all(batch.terminated.all() for batch in batches)
         return method_for(layout, batches)(layout, self.gamma, self.iteration, bootstraps)
 
+    def attention(
+        self, remembers: bool, q: QFunction | None = None, patient: bool = False
+    ) -> Attention:
+        """What to look at, beginning with what `q` does. Only some bases leave that open."""
+        selects = getattr(self.features, "admits_inputs", False)
+        spaces = self.coordinates, self.actions
+        return Attention(Watch(*spaces, self.evaluator, self.gamma, selects, remembers), q, patient)
+
+    def with_memory(self, memory: Memory | None) -> "Problem":
+        """The problem whose observations end with this memory."""
+        if not memory:
+            return self
+        return replace(self, observation_space=memory.space(self.observation_space), memory=False)
+
+    def recalled(self, batch: Transitions, memory: Memory | None) -> Transitions:
+        """A batch of whole episodes, with this memory in its rows."""
+        return Recall(memory, self.actions)(batch) if memory else batch
+
     def place_features(self, batches: Sequence[Transitions], to_come: int = 0) -> Layout:
         """Fit the basis to these transitions, which `to_come` more will join, and train it."""
-        sample = self.sample(batches, to_come)
+        attention = self.attention(remembers=False)
+        attention.look(batches, LOG_ROWS, None, self.rng(0, 4))
+        sample = self.sample(batches, to_come, admitted=attention.columns)
         return self.train(self.place(sample), sample)
 
     def place(self, sample: Sample) -> Layout:
@@ -166,6 +195,7 @@ class Problem:
         previous: Layout | None = None,
         fresh: int = 0,
         spent: float = 0.0,
+        admitted: Array | None = None,
     ) -> Sample:
         """The last `fresh` transitions have come since the `previous` features were fitted."""
         every, total = batches, sum(map(len, batches))
@@ -194,6 +224,7 @@ class Problem:
             before,
             fresh,
             spent,
+            admitted,
         )
 
     def _rows(self, batch: Transitions, rng: np.random.Generator) -> Array:

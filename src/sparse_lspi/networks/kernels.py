@@ -11,8 +11,8 @@ _SINGLE = np.float32
 
 
 @_kernel  # type: ignore[untyped-decorator]
-def activate(sums: Any, layer: Any) -> tuple[Any, Any]:
-    """Add the bias to `sums` and normalise them in place. Gives the units and the factors."""
+def activate(sums: Any, layer: Any, normalise: bool) -> tuple[Any, Any]:
+    """Add the bias to `sums` and `normalise` them in place. Gives the units and the factors."""
     twins, rows, width = sums.shape
     units, scales = np.empty_like(sums), np.empty((twins, rows), _SINGLE)
     for twin in range(twins):
@@ -22,7 +22,8 @@ def activate(sums: Any, layer: Any) -> tuple[Any, Any]:
             for j in range(width):
                 row[j] += bias[j]
                 square += row[j] * row[j]
-            scale = scales[twin, i] = _SINGLE(1) / np.sqrt(square / _SINGLE(width) + _SINGLE(1e-6))
+            size = np.sqrt(square / _SINGLE(width) + _SINGLE(1e-6)) if normalise else _SINGLE(1)
+            scale = scales[twin, i] = _SINGLE(1) / size
             for j in range(width):
                 row[j] *= scale
                 out[j] = max(row[j], _SINGLE(0))
@@ -30,7 +31,7 @@ def activate(sums: Any, layer: Any) -> tuple[Any, Any]:
 
 
 @_kernel  # type: ignore[untyped-decorator]
-def deactivate(pull: Any, normalised: Any, scales: Any, gradient: Any) -> None:
+def deactivate(pull: Any, normalised: Any, scales: Any, gradient: Any, normalise: bool) -> None:
     """Carry the gradient `pull` back through `activate`, in place, and sum the bias's."""
     twins, rows, width = pull.shape
     for twin in range(twins):
@@ -42,7 +43,7 @@ def deactivate(pull: Any, normalised: Any, scales: Any, gradient: Any) -> None:
             for j in range(width):
                 row[j] = row[j] if seen[j] > 0 else _SINGLE(0)
                 along += row[j] * seen[j]
-            along, scale = along / _SINGLE(width), scales[twin, i]
+            along, scale = _SINGLE(normalise) * along / _SINGLE(width), scales[twin, i]
             for j in range(width):
                 row[j] = (row[j] - along * seen[j]) * scale
                 bias[j] += row[j]

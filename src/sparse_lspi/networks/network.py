@@ -52,7 +52,7 @@ def compiled_outputs(z: Array, layers: Layers) -> Array:
     for at in range(0, len(z), _ROWS_AT_ONCE):
         units = z[at : at + _ROWS_AT_ONCE].astype(np.float32, copy=False)
         for layer in hidden:
-            units = activate(units @ layer[:, :-1], layer)[0]
+            units = activate(units @ layer[:, :-1], layer, True)[0]
         np.matmul(units, head[:, :-1], out=found[:, at : at + _ROWS_AT_ONCE])
     return np.asarray(found + head[:, -1:])
 
@@ -75,10 +75,13 @@ class Trainer:
     """Adam, with its step scaled by `pace`.
 
     `layers` is a running average of the weights, which moves by the share `smoothing` in a step.
-    `latest` are the weights themselves.
+    `latest` are the weights themselves. Unless it is to `normalise`, the units are plain ones.
     """
 
-    def __init__(self, layers: Layers, pace: float, smoothing: float = _SMOOTHING) -> None:
+    def __init__(
+        self, layers: Layers, pace: float, smoothing: float = _SMOOTHING, normalise: bool = True
+    ) -> None:
+        self._normalise = normalise
         self._rate, self._smoothing, self._steps = _RATE * pace, smoothing, 0
         self._state = np.zeros((5, sum(layer.size for layer in layers)), np.float32)
         ends = np.cumsum([layer.size for layer in layers])[:-1]
@@ -98,14 +101,18 @@ class Trainer:
         """One step on any loss, whose gradient in the outputs for `z` is `slopes(outputs)`."""
         from sparse_lspi.networks.kernels import adam_step
 
-        find_gradients(self.latest, self._gradients, z, slopes)
+        find_gradients(self.latest, self._gradients, z, slopes, self._normalise)
         self._steps += 1
         settings = self._rate, _DECAY, self._smoothing, 1 / (1 - 0.999**self._steps)
         adam_step(*self._state, *map(np.float32, settings))
 
 
 def find_gradients(
-    layers: Layers, into: Layers | None, z: Array, slopes: Callable[[Array], Array]
+    layers: Layers,
+    into: Layers | None,
+    z: Array,
+    slopes: Callable[[Array], Array],
+    normalise: bool = True,
 ) -> Array:
     """Carries the gradient `slopes(outputs)` back, for each twin on its own rows.
 
@@ -117,7 +124,7 @@ def find_gradients(
     seen, normalised = [z], []
     for layer in hidden:
         sums = seen[-1] @ layer[:, :-1]
-        units, scales = activate(sums, layer)
+        units, scales = activate(sums, layer, normalise)
         seen.append(units)
         normalised.append((sums, scales))
     pull = slopes(seen[-1] @ head[:, :-1] + head[:, -1:])
@@ -129,5 +136,5 @@ def find_gradients(
         if at:
             pull = pull @ layers[at][:, :-1].mT
             bias = into[at - 1] if into else np.empty_like(layers[at - 1])
-            deactivate(pull, *normalised[at - 1], bias)
+            deactivate(pull, *normalised[at - 1], bias, normalise)
     return pull

@@ -29,6 +29,7 @@ class ForLogs:
     """
 
     factors_actions: ClassVar[bool] = True
+    admits_inputs: ClassVar[bool] = True
 
     unusual: int | None = None
 
@@ -38,7 +39,7 @@ class ForLogs:
             basis = Bumps(WIDE_BUMPS)
         elif isinstance(basis, Learned) and basis.units > UNITS:
             basis = Learned(UNITS, updates=UPDATES)
-        elif isinstance(basis, Bumps) and len(sample.relevant_columns) > WIDE:
+        elif isinstance(basis, Bumps) and len(sample.columns) > WIDE:
             basis = Bumps(min(basis.count, WIDE_BUMPS))
         if isinstance(basis, Bumps) and self.unusual is not None:
             basis = Bumps(min(basis.count, max(LEAST_BUMPS, self.unusual // ROWS_PER_BUMP)))

@@ -10,6 +10,7 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.iteration.loop import Solve
 from sparse_lspi.iteration.policy import GreedyPolicy, QFunction
+from sparse_lspi.methods.admission.choices import LOG_ROWS
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.choices import OVER_CONSTANT, OVER_LOGGER, SHORT, WEIGHTED_ROWS
 from sparse_lspi.offline.constants import best_constant
@@ -29,7 +30,19 @@ _CHECKED_ROWS, _LEAST_ROWS = 100_000, 100
 
 def fit_log(problem: Problem, batch: Transitions, learned: dict[str, Any]) -> None:
     """Put the fields of the agent's progress into `learned`, from the latest iterate on Ctrl-C."""
-    batch = problem.read(batch)
+    batch, attention = problem.read(batch), problem.attention(remembers=True)
+    if problem.memory:
+        attention.look([batch], LOG_ROWS, None, problem.rng(0, 4))
+    memory = attention.memory or None
+    try:
+        _fit(problem.with_memory(memory), problem.recalled(batch, memory), learned)
+    finally:
+        for name in {"chosen", "latest"} & learned.keys():
+            learned[name] = replace(learned[name], q=replace(learned[name].q, memory=memory))
+        learned |= {"batches": [batch]} if learned else {}
+
+
+def _fit(problem: Problem, batch: Transitions, learned: dict[str, Any]) -> None:
     support = support_of(problem, batch) if problem.iteration.clip else None
     fit, reason = Fit(problem, batch, support), "interrupted"
     try:
@@ -59,7 +72,6 @@ def _progress(problem: Problem, batch: Transitions, fit: Fit, reason: str) -> di
         "latest": fit.loop.iterate,
         "choices": fit.loop.choices,
         "history": fit.history,
-        "batches": [batch],
         "stop_reason": reason,
     }
 

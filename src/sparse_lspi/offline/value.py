@@ -11,6 +11,7 @@ from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.digits import distinct_numbers
 from sparse_lspi.evaluators.base import Evaluator
 from sparse_lspi.iteration.loop import Iterate, Solve
+from sparse_lspi.iteration.policy import QFunction
 from sparse_lspi.methods.problem import Problem
 from sparse_lspi.offline.choices import STITCHED_ROWS, WEIGHTED_ROWS, WELL_SUPPORTED
 from sparse_lspi.offline.critic import Critic
@@ -21,6 +22,7 @@ from sparse_lspi.offline.interval import Interval, Reading
 from sparse_lspi.offline.log import Log
 from sparse_lspi.offline.logger import is_numbered
 from sparse_lspi.solvers.threads import one_thread
+from sparse_lspi.storage.trees import same_tree
 
 
 class Trained(Protocol):
@@ -93,7 +95,9 @@ def estimate_value(
     2.5 (2.5 to 2.5)
     """
     spaces = observation_space, action_space
-    appraiser = Appraiser(batch, *spaces, evaluator=evaluator, starts=starts, **settings)
+    appraiser = Appraiser(
+        batch, *spaces, evaluator=evaluator, starts=starts, like=policy, **settings
+    )
     estimate = appraiser.appraise(policy).estimate
     if estimate.supported < WELL_SUPPORTED:
         low, high = distinct_numbers([estimate.low, estimate.high], 4)
@@ -119,11 +123,20 @@ class Appraiser:
     """Estimates the values of policies on one log, given as to `estimate_value`."""
 
     def __init__(
-        self, batch: Transitions, *spaces: Space, starts: Any = None, **settings: Any
+        self,
+        batch: Transitions,
+        *spaces: Space,
+        starts: Any = None,
+        like: Any = None,
+        **settings: Any,
     ) -> None:
-        settings["seed"] = settings.get("seed") or 0
-        self.problem = problem = Problem.of(spaces[0], spaces[1], **settings)
-        self._whole = whole = Log.of(problem.read(batch), problem.gamma, starts)
+        """If the policy `like` has memory, the log's states are taken to include that."""
+        settings["seed"], agent = settings.get("seed") or 0, agent_behind(like)
+        self._plain = Problem.of(spaces[0], spaces[1], **settings)
+        self._memory = agent.iterate.q.memory if agent else None
+        batch = self._plain.recalled(self._plain.read(batch), self._memory)
+        self.problem = problem = self._plain.with_memory(self._memory)
+        self._whole = whole = Log.of(batch, problem.gamma, starts)
         cheap = whole.is_single or is_numbered(problem.coordinates, whole.batch.observations)
         self.log = whole.sample(max(WEIGHTED_ROWS if cheap else STITCHED_ROWS, len(batch) // 5))
         evaluator = None if settings.get("evaluator") is None else problem.evaluator
@@ -136,15 +149,29 @@ class Appraiser:
         if q and fitted:
             self.estimator.known_support = q.support
         with one_thread():
-            decisions = ask(agent or as_policy(policy), self.problem, log.states, log.masks)
+            decisions = self._decisions(agent or as_policy(policy), q)
             reading, critic = self.estimator.read(decisions)
             if agent and q and fitted and log.part_count > 1:
                 reading = cross_fitted(
-                    agent.problem, q, agent.history[-1], reading, self.estimator, self._whole
+                    agent.problem.with_memory(q.memory),
+                    q,
+                    agent.history[-1],
+                    reading,
+                    self.estimator,
+                    self._whole,
                 )
         ends = reading.interval(log.least, log.most)
         about = reading.supported, len(log.starts), len(log.batch), critic
         return Appraisal(ValueEstimate(ends.value, ends.low, ends.high, *about), reading, decisions)
+
+    def _decisions(self, policy: Any, q: QFunction | None) -> Decisions:
+        states, masks = self.log.states, self.log.masks
+        if self._memory is None:
+            return ask(policy, self.problem, states, masks)
+        if q is not None and q.memory and same_tree(q.memory, self._memory):
+            return ask(policy.greedy_policy, self.problem, states, masks)
+        present = states[:, : self._memory.width].reshape(-1, *self._plain.coordinates.shape)
+        return ask(policy, self._plain, present, masks)
 
 
 def agent_behind(policy: PolicyLike) -> Trained | None:

@@ -107,7 +107,7 @@ def judge(
     """
     if agent := agent_behind(policy):
         settings.setdefault("gamma", agent.problem.gamma)
-    appraiser = Appraiser(batch, observation_space, action_space, **settings)
+    appraiser = Appraiser(batch, observation_space, action_space, like=policy, **settings)
     own, log = appraiser.appraise(policy), appraiser.log
     differs, changes = _differences(appraiser.problem, log, own.decisions)
     with one_thread():

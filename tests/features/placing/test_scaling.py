@@ -89,6 +89,6 @@ def test_every_basis_learns_in_spite_of(kind, basis):
 def test_skewed_inputs_are_screened_and_named_in_their_own_units():
     x = np.random.default_rng(0).lognormal(5, 3, (N, 10))
     features = fitted(x, x[:, 4] > np.exp(5), Bumps(40)).iterate.q.layout.features
-    assert features.columns.tolist() == [4]
+    assert features.columns_read.tolist() == [4]
     places = [float(name.split("=")[1].split("±")[0]) for name in features.names[1:41]]
     assert np.quantile(places, 0.1) < np.exp(5) < np.quantile(places, 0.6)

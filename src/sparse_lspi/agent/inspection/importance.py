@@ -11,6 +11,7 @@ from sparse_lspi.agent.inspection.states import States
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions
 from sparse_lspi.data.factored import FactoredActions
+from sparse_lspi.features.layouts.layout import basis_of
 from sparse_lspi.iteration.policy import GreedyPolicy
 from sparse_lspi.solvers.threads import one_thread
 
@@ -20,16 +21,17 @@ _DECISIONS, _MOST_REPEATS = 30_000, 8
 def input_importance(policy: GreedyPolicy, states: States) -> dict[str, float]:
     """Shares that add up to 1, largest first. They are equal if no input changes any decision."""
     coordinates, rng = policy.coordinates, np.random.default_rng(0)
-    repeats = np.clip(_DECISIONS // (len(states) * len(coordinates.inputs)), 1, _MOST_REPEATS)
+    read = coordinates.owners(basis_of(policy.q.layout).columns_read)
+    repeats = np.clip(_DECISIONS // (len(states) * max(len(read), 1)), 1, _MOST_REPEATS)
     states = states[np.tile(np.arange(len(states)), repeats)]
     rows = states.observations.reshape(-1, coordinates.size)
     real = np.arange(len(rows))
     if coordinates.action_rows and states.masks is not None:
         real = np.flatnonzero(states.masks)
-    donors, losses = rng.choice(real, len(rows)), {}
+    donors, losses = rng.choice(real, len(rows)), dict.fromkeys(coordinates.inputs, 0.0)
     with one_thread():
         charge = Charge(policy, states)
-        for name, columns in coordinates.inputs.items():
+        for name, columns in ((name, coordinates.inputs[name]) for name in read):
             values = rows[donors[:, None], columns].reshape(len(states), -1, len(columns))
             own = rows[:, columns].reshape(values.shape)
             moved = np.flatnonzero((values != own).any(axis=(1, 2)))

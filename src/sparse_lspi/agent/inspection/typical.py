@@ -9,6 +9,7 @@ from sparse_lspi.arrays import Array
 from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.data.play.collection import collect
 from sparse_lspi.features.bumps import BumpsAndLines
+from sparse_lspi.features.memory import Recall
 from sparse_lspi.features.placing.cube import Cube
 from sparse_lspi.iteration.policy import GreedyPolicy
 from sparse_lspi.methods.problem import Problem
@@ -24,9 +25,12 @@ def kept_states(problem: Problem, progress: Progress) -> States | None:
     if not progress.batches or (progress.lacks_its_data and progress.states is not None):
         return progress.states
     rng = problem.rng(_SAMPLING)
+    batches, memory = progress.batches, progress.chosen.q.memory if progress.chosen else None
+    if memory:
+        batches = list(map(Recall(memory, problem.actions), batches))
     if progress.logged or not progress.rounds:
-        return blurred(sample_states(progress.batches, 0, rng), problem.coordinates, rng)
-    return sample_states(progress.batches, progress.held // 2, rng)
+        return blurred(sample_states(batches, 0, rng), problem.with_memory(memory).coordinates, rng)
+    return sample_states(batches, progress.held // 2, rng)
 
 
 def is_simulator(env_source: str | None) -> bool:

@@ -20,7 +20,7 @@ from sparse_lspi.data.environments import AnyEnv
 from sparse_lspi.iteration.loop import Iterate
 from sparse_lspi.iteration.player import LanePlayer
 from sparse_lspi.limits import as_count
-from sparse_lspi.methods.exploring import Choose, Exploring, Holding, partly_greedy
+from sparse_lspi.methods.exploring import Choose, Exploring, first_explorer, partly_greedy
 from sparse_lspi.methods.problem import Problem
 
 _COLLECTING, _CHECKING = 1, 3
@@ -62,6 +62,7 @@ class Learner:
             self._check_inherited()
             size, checking, last = self._plan(self._left)
             returns, greedy = self._explore(size)
+            self._check_inherited()  # It may have had to wait for an episode to end.
             if self._improver.improve(last or time.monotonic() > source.deadline):
                 self._select(checking)
             greedy = self._referee.returns if source.can_check else greedy
@@ -117,7 +118,7 @@ class Learner:
                 share = min(1.0, scale * (schedule.exploration or 0))
                 known = problem.coordinates, problem.actions, share, progress.batches, self._rng
                 if guide is None:
-                    choose: Choose = Holding(None, problem.actions, 1.0, self._rng)
+                    choose: Choose = first_explorer(Exploring(*known))
                 else:
                     choose = guide[1].choose
                     choose = guide[0].explorer(choose, Exploring(*known)) if share else choose
@@ -138,16 +139,13 @@ class Learner:
 
     def _select(self, steps: int) -> None:
         """Check a policy for about so many steps, and act with the best of the recent ones."""
-        method, steps = self._improver.method, min(steps, self._left)
-        assert method is not None
+        steps = min(steps, self._left)
         check = partial(self._check, steps, self._left) if steps else None
-        self._referee.consider(
-            check, method.recent if self._improver.schedule.checking else math.inf
-        )
+        self._referee.consider(check, self._improver.recent)
 
-    def _check(self, steps: int, most: int, iterate: Iterate) -> Trial:
+    def _check(self, steps: int, most: int, iterate: Iterate, anew: bool) -> Trial:
         source, method, q = self._source, self._improver.method, iterate.q
-        alike = method is not None and method.replays_starts
+        alike = method is not None and method.replays_starts and not anew
         seed = int(self._problem.rng(_CHECKING).integers(2**30)) if alike else None
         with self._keeping():
             returns = source.check(

@@ -10,7 +10,8 @@ from sparse_lspi.agent.progress import Progress
 from sparse_lspi.arrays import Array
 from sparse_lspi.iteration.loop import Iterate
 
-Check = Callable[[Iterate], Trial]
+Check = Callable[[Iterate, bool], Trial]
+"""Plays a policy. The flag asks for starts that no earlier check had."""
 
 
 class Referee:
@@ -40,7 +41,7 @@ class Referee:
         """Check a policy that came from a log or a file, and say whether the task has changed."""
         progress, old = self._progress, self._leader
         assert progress.chosen is not None
-        if not len((new := check(progress.chosen)).returns):
+        if not len((new := check(progress.chosen, False)).returns):
             return False
         progress.trials, progress.inherited = [new], False
         return old is not None and new.contradicts(old)
@@ -62,7 +63,7 @@ class Referee:
         if check is not None or leader is None:
             progress.trials = [t for t in progress.trials if t.steps >= since or t is leader]
         if check is not None:
-            trial = check(leader.iterate if leader and doubted else played)
+            trial = check(leader.iterate if leader and doubted else played, doubted)
             # A check that ran out of steps has outlasted the old ones, which it must not lose to.
             if doubted or not len(trial.returns):
                 progress.trials = [t for t in progress.trials if t.steps >= since]

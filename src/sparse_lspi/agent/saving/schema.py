@@ -44,7 +44,8 @@ _NETWORKS = "inputs layers gap trace scaled_on predictor updates adapts"
 register(
     "problem",
     Problem,
-    "features evaluator observation_space action_space action_grid gamma iteration schedule seed",
+    "features evaluator observation_space action_space action_grid gamma iteration schedule "
+    "seed memory",
     keeps_missing=True,
 )
 register("iteration", Iteration, "damping gap clip standardise ridge max_iterations multistep")
@@ -90,7 +91,9 @@ register("fingerprint", Fingerprint, "total smallest")
 register("automatic", automatic.Automatic)
 register("bumps", bumps.Bumps, "count broad width")
 register(
-    "bumps-map", bumps.BumpsAndLines, "labels low high mean unit columns centres widths warp lines"
+    "bumps-map",
+    bumps.BumpsAndLines,
+    "labels low high mean unit columns centres widths warp lines reads",
 )
 register("concatenate", concatenate.Concatenate, "parts")
 register("concatenate-map", concatenate.SideBySide, "parts skipped")

@@ -69,6 +69,8 @@ def actions_of(policy: Any, space: Space, grid: int | None = None) -> AnyActions
 
 
 def as_policy(policy: PolicyLike) -> Policy:
+    if hasattr(policy, "in_lanes"):
+        return cast(Policy, policy.in_lanes())
     if hasattr(policy, "act") or hasattr(policy, "act_many"):
         return cast(Policy, policy)
     if not callable(policy):

@@ -40,6 +40,7 @@ class Recipe:
     seed: int | None = None
     gamma: float = GAMMA
     action_grid: int | None = None
+    memory: bool | None = None
     evaluator: Evaluator | None = None
     features: Basis | None = None
     iteration: Iteration | None = None
@@ -89,7 +90,7 @@ class Recipe:
 
     def learning(self) -> dict[str, Any]:
         """The arguments of `LSPI.from_spaces` that this recipe sets."""
-        names = "features", "evaluator", "gamma", "iteration", "seed", "action_grid"
+        names = "features", "evaluator", "gamma", "iteration", "seed", "action_grid", "memory"
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 

@@ -23,7 +23,7 @@ _SHARE = "Share in the decisions"
 
 def draw_policy(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
     """The policy over its two main inputs; for a grid or for `ActionRows`, the inputs' `shares`."""
-    coordinates = agent.problem.coordinates
+    coordinates = agent.seen.coordinates
     if (cells := grid_importance(coordinates, shares)) is not None:
         _draw_cells(path, cells)
     elif coordinates.action_rows:
@@ -74,7 +74,7 @@ def _draw_bars(path: Path, shares: dict[str, float]) -> None:
 
 def _draw_map(path: Path, agent: LSPI, shares: dict[str, float]) -> None:
     states, actions = agent.typical_states(), agent.actions
-    sides = [Axis.of(name, agent.problem.coordinates, states) for name in list(shares)[:2]]
+    sides = [Axis.of(name, agent.seen.coordinates, states) for name in list(shares)[:2]]
     (mapped, visited), seen = (
         policy_over(agent, states, sides),
         indices_in(agent.greedy_policy, states),

@@ -38,6 +38,7 @@ class Learned:
     """
 
     factors_actions: ClassVar[bool] = True
+    admits_inputs: ClassVar[bool] = True
 
     units: int = 128
     layers: int = 2
@@ -57,13 +58,13 @@ class Learned:
         kind = Units if isinstance(sample.actions, Actions) else JointUnits
         if not isinstance(networks, kind) or networks.width != self.units:
             networks = self._start(sample, ActionCode.of(sample.actions), held)
-        elif held >= _RESCALED_AT * networks.scaled_on:
-            networks = _rescaled(networks, sample.x, Inputs.of(sample.x, sample.coordinates), held)
+        elif held >= _RESCALED_AT * networks.scaled_on or _reads_others(networks, sample):
+            networks = _rescaled(networks, sample.x, _inputs(sample), held)
         trace = networks.trace if self.trace is None else self.trace
         return replace(networks, trace=trace, adapts=self.trace is None, updates=self.updates)
 
     def _start(self, sample: Sample, code: ActionCode, held: int) -> Networks:
-        inputs, hidden = Inputs.of(sample.x, sample.coordinates), [self.units] * self.layers
+        inputs, hidden = _inputs(sample), [self.units] * self.layers
         read = inputs.portable(sample.x[:1]).shape[1]
         if isinstance(sample.actions, Actions):
             outputs = 1 if sample.coordinates.action_rows else code.size
@@ -74,6 +75,15 @@ class Learned:
         layers = random_layers([size + read, *hidden, 1], sample.rng)
         proposer = random_layers([read, *hidden, size], sample.rng, copies=1)
         return JointUnits(inputs, layers, scaled_on=held, proposer=proposer, levels=code.levels)
+
+
+def _inputs(sample: Sample) -> Inputs:
+    return Inputs.of(sample.x, sample.coordinates, sample.admitted)
+
+
+def _reads_others(networks: Networks, sample: Sample) -> bool:
+    read = networks.columns_read
+    return read is not None and not np.array_equal(read, sample.columns)
 
 
 def _rescaled(networks: Networks, x: Array, inputs: Inputs, held: int) -> Networks:

@@ -13,6 +13,7 @@ import numpy as np
 from sparse_lspi.arrays import Array
 
 _MOST_CODES = 16
+_MOST_MARKS = 2048  # Planes times cells.
 _OBJECT_CELLS = 4
 _MOST_OBJECTS = 6
 _REACH = 3
@@ -70,7 +71,7 @@ class Grid:
             if len(codes) > _MOST_CODES or (codes % 1).any():
                 return None
             planes += [(columns, code) for code in np.delete(codes, counts.argmax())]
-        if not planes:
+        if not 0 < len(planes) * len(columns) <= _MOST_MARKS:
             return None
         columns, codes = map(np.array, zip(*planes, strict=True))
         marks = x[:, columns] == codes[:, None]

@@ -42,15 +42,16 @@ class Inputs:
     grids: tuple[Grid, ...]
 
     @classmethod
-    def of(cls, x: Array, coordinates: Coordinates) -> "Inputs":
-        """Fitted to flat observations `x`."""
-        numbers, flags, grids = np.ones(x.shape[1], bool), list[tuple[int, float]](), []
+    def of(cls, x: Array, coordinates: Coordinates, admitted: Array | None = None) -> "Inputs":
+        """Fitted to flat observations `x`, of which it reads the `admitted` columns."""
+        numbers, flags, grids = np.full(x.shape[1], admitted is None), list[tuple[int, float]](), []
+        numbers[[] if admitted is None else admitted] = True
         for columns, space in coordinates.parts:
             if grid := Grid.of(x, columns.start, space.shape or ()):
                 grids.append(grid)
                 numbers[columns] = False
             elif isinstance(space, Discrete | MultiDiscrete):
-                for column in range(columns.start, columns.stop):
+                for column in columns.start + np.flatnonzero(numbers[columns]):
                     codes = np.unique(x[:, column])
                     if 2 < len(codes) <= _MOST_FLAGS - len(flags):
                         flags += [(column, code) for code in codes]

@@ -18,7 +18,7 @@ from sparse_lspi.data.pieces import in_pieces
 from sparse_lspi.features.learned.units import Networks
 from sparse_lspi.networks.network import Layers, hidden_units, outputs
 
-DOUBT = 1.0
+DOUBT = 0.7
 """The best of many actions is largely the best of the errors, so a value is the twins' mean less
 this many of their standard deviations (after Fujimoto, van Hoof & Meger 2018)."""
 _DISTANCES = np.geomspace(0.02, 0.8, 6)  # Of the candidates, as shares of an amount's range.

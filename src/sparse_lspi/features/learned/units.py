@@ -34,6 +34,10 @@ class Networks(FeatureMap):
     adapts: bool = True
 
     @property
+    def columns_read(self) -> Array | None:
+        return None if self.inputs.grids else self.inputs.numbers
+
+    @property
     def width(self) -> int:
         """How many units each twin has."""
         return int(self.layers[-1].shape[1] - 1)

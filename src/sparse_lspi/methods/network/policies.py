@@ -97,13 +97,16 @@ class Proposing:
         slopes *= np.float32(choices.IMITATION) * self._better[rows, None]
         if count:
             codes = encode(decode(found, None if legal is None else legal[rows], **code), **code)
-            uphill = _uphill(twins, np.concatenate([codes, z], axis=1), count)
+            first, second = _uphill(twins, np.concatenate([codes, z], axis=1), count)
+            uphill = first + second
+            doubt = np.sum((first - second) ** 2) / (np.sum(uphill**2) + 1e-20)
+            slopes[:, :count] += choices.CAUTION * min(float(doubt), 1.0) * found[:, :count]
             slopes[:, :count] -= uphill / (np.abs(uphill).mean() + 1e-12) * (1 - amounts**2)
         return np.asarray((slopes + choices.PROPOSAL_DECAY * found) / len(rows), np.float32)
 
 
 def _uphill(twins: Layers, z: Array, count: int) -> Array:
-    """The slope of the twins' summed value in their first so many inputs."""
+    """The slope of each twin's value in its first so many inputs."""
     layers = [*twins[:-1], np.ascontiguousarray(twins[-1][:, :, :1])]
     pull = find_gradients(layers, None, z, np.ones_like)
-    return np.asarray((pull @ layers[0][:, :count].mT).sum(axis=0))
+    return np.asarray(pull @ layers[0][:, :count].mT)

@@ -33,13 +33,13 @@ def trained(networks: Networks, sample: Sample) -> Networks:
     held = sum(map(len, sample.batches))
     fresh = sample.fresh if networks.layers[-1].any() else held
     steps = np.clip(networks.updates * fresh * (1 + choices.EARLY / held), *choices.STEPS_A_ROUND)
-    sweep = np.clip(choices.USES_A_ROW * len(replay) / choices.ROWS_A_STEP, *choices.STEPS_A_SWEEP)
+    sweep = np.clip(2 * len(replay) / choices.ROWS_A_STEP, *choices.STEPS_A_SWEEP)
     sweeps = max(2, round(steps / sweep))
     steps, pace = round(steps / sweeps), 1 - choices.SLOWING * sample.spent
     policy = Proposing(networks, pace, rng) if isinstance(networks, JointUnits) else Listing(sample)
     layers, regression = networks.layers, None
     for _ in range(sweeps):
-        part = replay.draw(steps * choices.ROWS_A_STEP // choices.USES_A_ROW, rng)
+        part = replay.draw(steps * choices.ROWS_A_STEP, rng)
         z, codes, tops, margins = policy.assess(part, layers)
         tops, n = np.clip(tops, *bounds), len(part)
         returns = part.rewards, part.following, tops[:n], tops[part.onward] * part.live, gamma
@@ -48,8 +48,9 @@ def trained(networks: Networks, sample: Sample) -> Networks:
             part.z[:n, numbers], part.z[part.onward, numbers], part.live, codes.shape[1]
         )
         errors = lambda_targets(*returns) - tops[:n]
-        news = news_share(errors, (1 - policy.gap) * margins, part.rewards)
-        trace = choices.MOST_TRACE * news if networks.adapts else networks.trace
+        passed_back, news = news_shares(errors, (1 - policy.gap) * margins, part.rewards)
+        trace = float(np.interp(passed_back, choices.NEWS_FOR_TRACE, (0, choices.MOST_TRACE)))
+        trace = trace if networks.adapts else networks.trace
         if regression is None:
             # The spread of whole returns, since targets vary too little at the start.
             scale = float(tops.mean()), float(lambda_targets(*returns, 1.0).std()) or 1.0
@@ -65,12 +66,15 @@ def trained(networks: Networks, sample: Sample) -> Networks:
     return replace(policy.kept(networks, news), layers=layers, predictor=predictor, trace=trace)
 
 
-def news_share(errors: Array, advantages: Array, rewards: Array) -> float:
-    """How far the errors δ = r + γV(s′) − V(s) are worth passing back to earlier steps, 0 to 1.
+def news_shares(errors: Array, advantages: Array, rewards: Array) -> tuple[float, float]:
+    """How much the errors δ = r + γV(s′) − V(s) teach, beside two costs of straying; from 0 to 1.
 
-    What is not a foreseen advantage is news about the values. But what a straying action was
-    foreseen to cost at once would be charged to steps that had no part in it.
+    What is not a foreseen advantage is news about the values. The first share sets it against what
+    straying costs at once, which a λ-return would charge to steps that had no part in it. The
+    second sets it against all that straying costs, which is wasted where that is foreseen.
     """
-    cost = max(float(np.mean((advantages - advantages.mean()) * rewards)), 0.0)
-    news = float(np.var(errors - advantages))
-    return news / (news + cost) if cost else 1.0
+    news, at_once = np.var(errors - advantages), np.mean((advantages - advantages.mean()) * rewards)
+    first, second = (
+        news / (news + cost) if cost > 0 else 1.0 for cost in (at_once, advantages.var())
+    )
+    return float(first), float(second)
