@@ -46,7 +46,7 @@ VARIANTS = {
     "no-changes": replacing("methods.network.choices.CHANGE_WEIGHT", 0.0),
     "no-imitation": replacing("methods.network.choices.IMITATION", 0.0),
     "no-pessimism": replacing("features.learned.joint.DOUBT", 0.0),
-    "no-trace-cuts": replacing("iteration.returns._AFTER_STRAYING", 1.0),
+    "no-trace-cuts": replacing("iteration.returns.AFTER_STRAYING", 1.0),
     "one-rate": replacing("methods.network.method.Network.exploration_scales", (1.0,)),
     "one-step": {"features": Learned(trace=0.0)},
     "no-memory": {"memory": False},

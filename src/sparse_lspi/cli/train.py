@@ -96,7 +96,8 @@ def _report(training: "Training", seconds: float) -> None:
     steps = f"{agent.steps:,} steps and " if agent.steps else ""
     click.echo(
         f"Saved {training.folder / AGENT} "
-        f"after {steps}{len(agent.history):,} iterations ({agent.stop_reason}). {inputs_in_words(agent)}"
+        f"after {steps}{len(agent.history):,} iterations ({agent.stop_reason}). "
+        + inputs_in_words(agent)
     )
     if not training.online:
         click.echo(training.judge())

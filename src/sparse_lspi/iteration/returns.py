@@ -5,7 +5,7 @@ import numpy as np
 from sparse_lspi.arrays import Array
 
 _NEGLIGIBLE = 1e-6
-_AFTER_STRAYING = 0.35
+AFTER_STRAYING = 0.35
 
 
 def lambda_targets(
@@ -32,7 +32,7 @@ def lambda_targets(
     """
     targets, ahead = rewards + gamma * next_values, following
     if trace:
-        kept = np.where(strayed, _AFTER_STRAYING, np.ones(len(ahead)))[ahead] * (ahead >= 0)
+        kept = np.where(strayed, AFTER_STRAYING, np.ones(len(ahead)))[ahead] * (ahead >= 0)
         weights = kept * gamma * trace
         totals = weights * (targets - values)[ahead]
         # Each pass doubles the number of steps that a total spans.

@@ -7,7 +7,7 @@ from gymnasium.spaces import Dict, Discrete, Tuple
 
 from sparse_lspi.arrays import Array
 from sparse_lspi.data.actions import Actions, AnyActions
-from sparse_lspi.data.spaces import Coordinates, Space
+from sparse_lspi.data.spaces import Coordinates, Space, WithPast
 from sparse_lspi.features.automatic import Automatic
 from sparse_lspi.features.base import Basis, Sample
 from sparse_lspi.features.bumps import Bumps
@@ -58,7 +58,9 @@ def default_basis(sample: Sample) -> Basis:
     )
     if learned:
         small = _inputs(sample) <= _FEW_INPUTS and getattr(actions, "components", 1) == 1
-        return _SMALL_NETWORKS if small else Learned()
+        return (
+            _SMALL_NETWORKS if small and not isinstance(coordinates.space, WithPast) else Learned()
+        )
     # Each action has its own weights, and a solve costs the cube of their number.
     return Bumps(max(round(Bumps.count * (2 / max(2, listed)) ** 0.75), _LEAST_BUMPS))
 

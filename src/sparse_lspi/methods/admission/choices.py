@@ -24,8 +24,10 @@ MOST_REMEMBERED = 128  # With more inputs admitted, their past is not looked at.
 DECAYS = 0.8, 0.97  # Of the running means.
 DELAYS, MOST_ACTION_CODE = 6, 32  # Earlier actions, if their code is no longer than this.
 THOROUGH_UNITS = 400  # For a second opinion on what the present explains.
-HIDDEN_CHANGE, HIDDEN_VALUE = 0.7, 0.4
-"""The past is needed if it explains this share of what the present leaves of some input's change,
-or of the reward or the Bellman error. A model's misfit lets it explain a good deal less."""
+HIDDEN_CHANGE = 0.7
+"""The past is needed if it explains this share of what the present leaves of some input's change.
+A model's misfit lets it explain up to about half."""
+HIDDEN_VALUE, HIDDEN_VALUE_ROWS = (0.5, 0.12), (1000, 4000)
+"""The same for the reward and the Bellman error, with few rows and with many."""
 LEAST_LEFT = 0.02  # The share of its variance that the present must leave, for that to count.
-HELPFUL = 0.1  # Once the past is needed, a column that explains this share is admitted.
+HELPFUL = 0.03  # Once the past is needed, a column that explains this share is admitted.

@@ -17,9 +17,11 @@ from sparse_lspi.methods.admission.choices import (
     HELPFUL,
     HIDDEN_CHANGE,
     HIDDEN_VALUE,
+    HIDDEN_VALUE_ROWS,
     LEAST_LEFT,
     MOST_ACTION_CODE,
     MOST_TARGETS,
+    NARROW,
     THOROUGH_UNITS,
     UNITS,
 )
@@ -41,9 +43,15 @@ def needed(
     that the past can explain, so the past must explain most of what even a thorough one leaves.
     """
     changing = rng.permutation(columns[columns < window.width])[:MOST_TARGETS]
-    values = [window.outcomes[:, :1], *([] if errors is None else [errors])]
+    # That an episode ends by an unseen clock changes its values, but seldom its best actions.
+    live = ~window.batch.terminated[:, None]
+    values = [
+        window.outcomes[:, :1],
+        *([] if errors is None else [live * (errors - errors[live].mean())]),
+    ]
     targets = np.hstack([*values, window.changes(changing)])
-    enough = np.where(np.arange(targets.shape[1]) < len(values), HIDDEN_VALUE, HIDDEN_CHANGE)
+    for_values = np.interp(len(window), HIDDEN_VALUE_ROWS, HIDDEN_VALUE)
+    enough = np.where(np.arange(targets.shape[1]) < len(values), for_values, HIDDEN_CHANGE)
     for units in (UNITS, THOROUGH_UNITS):
         unexplained = Explainer(window, window.here[:, columns], rng, units)
         left, past = unexplained(targets), standardised(unexplained(window.here[:, first:]))[0]
@@ -59,15 +67,17 @@ def needed(
 def with_needed(memory: Memory, offered: Memory, flags: Array) -> Memory:
     """The memory with the flagged columns of those that were `offered` after its own.
 
-    Choosing costs more than it saves once the past matters, so a change brings those of the other
-    inputs, and the last action. A delayed action brings the later ones.
+    Choosing costs more than it saves once the past matters, so a change brings those of a few other
+    inputs, and the last action. A sum of actions brings the other components', and a delayed
+    action the later ones.
     """
     columns = offered.columns
     wanted = {len(memory) + j for j in np.flatnonzero(flags).tolist()}
-    if any(columns[j].signal == "change" for j in wanted):
-        wanted |= {
-            j for j, c in enumerate(columns) if c.signal in ("change", "action") and not c.decay
-        }
+    latest = {j for j, c in enumerate(columns) if c.signal in ("change", "action") and not c.decay}
+    if len(latest) <= NARROW and any(columns[j].signal == "change" for j in wanted):
+        wanted |= latest
+    if sums := {columns[j].decay for j in wanted if columns[j].signal == "action"} - {0.0}:
+        wanted |= {j for j, c in enumerate(columns) if c.signal == "action" and c.decay in sums}
     for j in reversed(range(len(columns))):
         if j in wanted and columns[j].signal == "column":
             wanted.add(columns[j].source)

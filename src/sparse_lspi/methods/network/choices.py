@@ -11,6 +11,7 @@ RECENT = 0.75
 # Targets.
 MOST_GAMMA = 0.999  # In place of 1, at which values grow without end unless episodes terminate.
 MOST_TRACE, NEWS_FOR_TRACE = 0.8, (0.3, 0.6)  # λ rises from 0 between these shares of news.
+AT_ONCE_FOR_TRACE = 0.5, 0.8  # It falls to 0 as this share of the advantages is paid at once.
 GAP = 0.7  # For listed actions. Between neighbouring amounts it would only steepen the errors.
 
 # Training.

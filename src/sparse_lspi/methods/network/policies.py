@@ -44,7 +44,7 @@ class Listing:
     def improve(self, twins: Layers, rows: Array) -> None:
         """The policy is the twins' own."""
 
-    def kept(self, networks: Networks, news: float) -> Networks:
+    def kept(self, networks: Networks, noise: float) -> Networks:
         return replace(networks, gap=self.gap)
 
 
@@ -83,9 +83,7 @@ class Proposing:
             z = self._part.z.take(rows, axis=0)
             self._trainer.step(z[None], lambda found: self._slopes(twins, rows, z, found[0])[None])
 
-    def kept(self, networks: Networks, news: float) -> Networks:
-        """Where the cost of straying is foreseen, there is more to learn close to the policy."""
-        noise = max(news**0.5, choices.LEAST_NOISE)
+    def kept(self, networks: Networks, noise: float) -> Networks:
         return replace(self._units, proposer=self._trainer.layers, noise=noise)
 
     def _slopes(self, twins: Layers, rows: Array, z: Array, found: Array) -> Array:

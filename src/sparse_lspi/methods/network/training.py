@@ -9,8 +9,9 @@ from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.features.base import Sample
 from sparse_lspi.features.learned.joint import JointUnits
 from sparse_lspi.features.learned.units import Networks
-from sparse_lspi.iteration.returns import lambda_targets
+from sparse_lspi.iteration.returns import AFTER_STRAYING, lambda_targets
 from sparse_lspi.methods.network import choices
+from sparse_lspi.methods.network.news import noise_for, trace_for
 from sparse_lspi.methods.network.policies import Listing, Proposing
 from sparse_lspi.methods.network.regression import Regression, changes
 from sparse_lspi.methods.network.replay import Replay
@@ -26,10 +27,8 @@ def discount_for(gamma: float) -> float:
 def trained(networks: Networks, sample: Sample) -> Networks:
     """After their `updates` for each transition of the sample that is new to them."""
     rng, gamma = sample.rng, discount_for(sample.gamma)
-    replay, bounds = (
-        Replay.of(sample, networks.inputs.portable),
-        value_bounds(sample.batches, gamma),
-    )
+    replay = Replay.of(sample, networks.inputs.portable)
+    bounds = value_bounds(sample.batches, gamma)
     held = sum(map(len, sample.batches))
     fresh = sample.fresh if networks.layers[-1].any() else held
     steps = np.clip(networks.updates * fresh * (1 + choices.EARLY / held), *choices.STEPS_A_ROUND)
@@ -37,7 +36,7 @@ def trained(networks: Networks, sample: Sample) -> Networks:
     sweeps = max(2, round(steps / sweep))
     steps, pace = round(steps / sweeps), 1 - choices.SLOWING * sample.spent
     policy = Proposing(networks, pace, rng) if isinstance(networks, JointUnits) else Listing(sample)
-    layers, regression = networks.layers, None
+    layers, trace, regression = networks.layers, networks.trace, None
     for _ in range(sweeps):
         part = replay.draw(steps * choices.ROWS_A_STEP, rng)
         z, codes, tops, margins = policy.assess(part, layers)
@@ -47,10 +46,10 @@ def trained(networks: Networks, sample: Sample) -> Networks:
         changed = changes(
             part.z[:n, numbers], part.z[part.onward, numbers], part.live, codes.shape[1]
         )
-        errors = lambda_targets(*returns) - tops[:n]
-        passed_back, news = news_shares(errors, (1 - policy.gap) * margins, part.rewards)
-        trace = float(np.interp(passed_back, choices.NEWS_FOR_TRACE, (0, choices.MOST_TRACE)))
-        trace = trace if networks.adapts else networks.trace
+        errors = lambda_targets(*returns) - tops[:n], (1 - policy.gap) * margins
+        if networks.adapts:  # An episode's last reward is the outcome of all its steps.
+            kept = AFTER_STRAYING if policy.strays else 1.0
+            trace = trace_for(*errors, part.rewards * part.live, kept)
         if regression is None:
             # The spread of whole returns, since targets vary too little at the start.
             scale = float(tops.mean()), float(lambda_targets(*returns, 1.0).std()) or 1.0
@@ -63,18 +62,5 @@ def trained(networks: Networks, sample: Sample) -> Networks:
         for rows in regression.steps(z, codes, targets, changed, weight, samples):
             policy.improve(regression.latest, rows)
         layers, predictor = regression.fitted
-    return replace(policy.kept(networks, news), layers=layers, predictor=predictor, trace=trace)
-
-
-def news_shares(errors: Array, advantages: Array, rewards: Array) -> tuple[float, float]:
-    """How much the errors δ = r + γV(s′) − V(s) teach, beside two costs of straying; from 0 to 1.
-
-    What is not a foreseen advantage is news about the values. The first share sets it against what
-    straying costs at once, which a λ-return would charge to steps that had no part in it. The
-    second sets it against all that straying costs, which is wasted where that is foreseen.
-    """
-    news, at_once = np.var(errors - advantages), np.mean((advantages - advantages.mean()) * rewards)
-    first, second = (
-        news / (news + cost) if cost > 0 else 1.0 for cost in (at_once, advantages.var())
-    )
-    return float(first), float(second)
+    networks = policy.kept(networks, noise_for(*errors))
+    return replace(networks, layers=layers, predictor=predictor, trace=trace)
