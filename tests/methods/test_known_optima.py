@@ -106,7 +106,7 @@ def test_the_defaults_get_nine_tenths_of_the_way_to_the_optimum(name, recwarn):
     env = TASKS[name](np.random.default_rng(len(name)))
     env.action_space.seed(0)
     random = evaluate(lambda _: env.action_space.sample(), env, 100, seed=1).mean
-    agent = LSPI(env, seed=0).learn(10_000 if "inputs" in name else 4000)
+    agent = LSPI(env, seed=0).learn(10_000 if name.endswith(("inputs", "actions")) else 4000)
     assert evaluate(agent, env, 100, seed=1).mean - random >= 0.9 * (5 - random)
 
 

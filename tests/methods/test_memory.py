@@ -71,7 +71,7 @@ def test_a_hidden_speed_is_found_and_used(agent):
 
 
 def test_a_late_action_is_found_with_those_after_it():
-    inputs = LSPI(Slow(), gamma=0.8, seed=0).learn(600).inputs
+    inputs = LSPI(Slow(), gamma=0.8, seed=0).learn(1600).inputs
     assert {"action 1 step ago", "action 2 steps ago", "action 3 steps ago"} <= set(inputs)
     assert "action 4 steps ago" not in inputs
 

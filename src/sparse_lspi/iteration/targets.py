@@ -76,10 +76,10 @@ class Targets:
     ) -> Vector:
         """The whole targets, less the share `solved` of V(s′) that the system finds itself."""
         code = self.previous.code if self.previous else None
-        strayed = not (code and code.ordered) and margins < 0
+        amounts = bool(code and code.ordered)
         trace = self.damping if len(following) else 0.0
         whole = lambda_targets(
-            rewards, following, values, next_values, self.gamma, trace, margins, self.gap, strayed
+            rewards, following, values, next_values, self.gamma, trace, margins, self.gap, amounts
         )
         return whole - self.gamma * solved * next_values
 

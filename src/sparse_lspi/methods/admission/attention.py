@@ -95,6 +95,7 @@ class Attention:
                 self._look_at_present(batch, q, rng)
             few = self._present.sum() <= choices.MOST_REMEMBERED
             ready = few and (not selects or self._settled) and (batch.following >= 0).any()
+            ready = ready and len(batch) >= choices.HIDDEN_ROWS[0]
             if watch.remembers and watch.gamma and ready:
                 self._look_at_past(batch, q, rng)
         return before != (self._present.tobytes(), len(self.memory))
@@ -116,9 +117,8 @@ class Attention:
         values = None if errors is None else (errors, self._present)
         found = bearing(window, self._watch.evaluator, rng, values)
         if self._narrow:  # What is fixed for an episode, such as a goal, may matter in unseen ways.
-            found |= (batch.flat_observations == batch.flat_next_observations).all(axis=0) & (
-                batch.following >= 0
-            ).any()
+            fixed = (batch.flat_observations == batch.flat_next_observations).all(axis=0)
+            found |= fixed & (batch.following >= 0).any()
         for own in self._watch.coordinates.inputs.values():
             if 1 < len(own) <= choices.NARROW:  # A category's flags come together.
                 found[own] = found[own].any()

@@ -24,10 +24,10 @@ MOST_REMEMBERED = 128  # With more inputs admitted, their past is not looked at.
 DECAYS = 0.8, 0.97  # Of the running means.
 DELAYS, MOST_ACTION_CODE = 6, 32  # Earlier actions, if their code is no longer than this.
 THOROUGH_UNITS = 400  # For a second opinion on what the present explains.
-HIDDEN_CHANGE = 0.7
+HIDDEN_CHANGE = 0.8
 """The past is needed if it explains this share of what the present leaves of some input's change.
-A model's misfit lets it explain up to about half."""
-HIDDEN_VALUE, HIDDEN_VALUE_ROWS = (0.5, 0.12), (1000, 4000)
-"""The same for the reward and the Bellman error, with few rows and with many."""
+A model's misfit often lets it explain half."""
+HIDDEN_ROWS, HIDDEN_REWARD, HIDDEN_VALUE = (1000, 4000), (0.5, 0.08), (0.5, 0.2)
+"""The same for the reward and for the Bellman error, with few rows and with many."""
 LEAST_LEFT = 0.02  # The share of its variance that the present must leave, for that to count.
 HELPFUL = 0.03  # Once the past is needed, a column that explains this share is admitted.

@@ -16,8 +16,9 @@ from sparse_lspi.methods.admission.choices import (
     DELAYS,
     HELPFUL,
     HIDDEN_CHANGE,
+    HIDDEN_REWARD,
+    HIDDEN_ROWS,
     HIDDEN_VALUE,
-    HIDDEN_VALUE_ROWS,
     LEAST_LEFT,
     MOST_ACTION_CODE,
     MOST_TARGETS,
@@ -43,15 +44,13 @@ def needed(
     that the past can explain, so the past must explain most of what even a thorough one leaves.
     """
     changing = rng.permutation(columns[columns < window.width])[:MOST_TARGETS]
-    # That an episode ends by an unseen clock changes its values, but seldom its best actions.
-    live = ~window.batch.terminated[:, None]
-    values = [
-        window.outcomes[:, :1],
-        *([] if errors is None else [live * (errors - errors[live].mean())]),
-    ]
-    targets = np.hstack([*values, window.changes(changing)])
-    for_values = np.interp(len(window), HIDDEN_VALUE_ROWS, HIDDEN_VALUE)
-    enough = np.where(np.arange(targets.shape[1]) < len(values), for_values, HIDDEN_CHANGE)
+    targets = np.hstack([window.changes(changing), window.outcomes[:, :1]])
+    enough = [HIDDEN_CHANGE] * len(changing) + [np.interp(len(window), HIDDEN_ROWS, HIDDEN_REWARD)]
+    if errors is not None:
+        # That an episode ends by an unseen clock changes its values, but seldom its best actions.
+        live = ~window.batch.terminated[:, None]
+        targets = np.hstack([targets, live * (errors - errors[live].mean())])
+        enough.append(np.interp(len(window), HIDDEN_ROWS, HIDDEN_VALUE))
     for units in (UNITS, THOROUGH_UNITS):
         unexplained = Explainer(window, window.here[:, columns], rng, units)
         left, past = unexplained(targets), standardised(unexplained(window.here[:, first:]))[0]
@@ -68,8 +67,8 @@ def with_needed(memory: Memory, offered: Memory, flags: Array) -> Memory:
     """The memory with the flagged columns of those that were `offered` after its own.
 
     Choosing costs more than it saves once the past matters, so a change brings those of a few other
-    inputs, and the last action. A sum of actions brings the other components', and a delayed
-    action the later ones.
+    inputs, and the last action. A sum of actions brings the other components' and the step,
+    and a delayed action the later ones.
     """
     columns = offered.columns
     wanted = {len(memory) + j for j in np.flatnonzero(flags).tolist()}
@@ -78,6 +77,7 @@ def with_needed(memory: Memory, offered: Memory, flags: Array) -> Memory:
         wanted |= latest
     if sums := {columns[j].decay for j in wanted if columns[j].signal == "action"} - {0.0}:
         wanted |= {j for j, c in enumerate(columns) if c.signal == "action" and c.decay in sums}
+        wanted |= {j for j, c in enumerate(columns) if c.signal == "one"}
     for j in reversed(range(len(columns))):
         if j in wanted and columns[j].signal == "column":
             wanted.add(columns[j].source)

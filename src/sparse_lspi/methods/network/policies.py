@@ -22,7 +22,7 @@ from sparse_lspi.networks.network import Layers, Trainer, compiled_outputs, find
 class Listing:
     """A state is worth the twins' mean value for the action that they prefer together."""
 
-    strays = True
+    amounts = False
 
     def __init__(self, sample: Sample) -> None:
         assert sample.actions is not None
@@ -60,7 +60,7 @@ class Proposing:
     def __init__(self, units: JointUnits, pace: float, rng: np.random.Generator) -> None:
         self._units, self._rng, self._steps = units, rng, 0
         self._trainer = Trainer(units.proposer, pace * choices.PROPOSER_PACE)
-        self.strays = any(units.levels)
+        self.amounts = not any(units.levels)
 
     def assess(self, part: Replay, layers: Layers) -> tuple[Array, Array, Array, Array]:
         code, n = self._units.code, len(part)
@@ -74,7 +74,11 @@ class Proposing:
             doubted(compiled_outputs(each, layers)[:, :, 0]).astype(float)
             for each in (np.hstack([codes, part.z]), z)
         )
-        self._part, self._taken, self._better = part, taken, own > tops[:n]
+        self._part, self._taken, self._better = (
+            part,
+            taken,
+            own - tops[:n] > choices.CLEARLY_BETTER * np.std(own - tops[:n]),
+        )
         return z, np.ones((n, 1)), tops, np.minimum(own - tops[:n], 0.0)
 
     def improve(self, twins: Layers, rows: Array) -> None:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_lspi.arrays import Array
 from sparse_lspi.data.returns import value_bounds
 from sparse_lspi.features.base import Sample
 from sparse_lspi.features.learned.joint import JointUnits
@@ -16,8 +15,6 @@ from sparse_lspi.methods.network.policies import Listing, Proposing
 from sparse_lspi.methods.network.regression import Regression, changes
 from sparse_lspi.methods.network.replay import Replay
 from sparse_lspi.networks.network import TWINS
-
-_TIE = 1e-5  # Relative, in single precision.
 
 
 def discount_for(gamma: float) -> float:
@@ -48,14 +45,13 @@ def trained(networks: Networks, sample: Sample) -> Networks:
         )
         errors = lambda_targets(*returns) - tops[:n], (1 - policy.gap) * margins
         if networks.adapts:  # An episode's last reward is the outcome of all its steps.
-            kept = AFTER_STRAYING if policy.strays else 1.0
+            kept = 1.0 if policy.amounts else AFTER_STRAYING
             trace = trace_for(*errors, part.rewards * part.live, kept)
         if regression is None:
             # The spread of whole returns, since targets vary too little at the start.
             scale = float(tops.mean()), float(lambda_targets(*returns, 1.0).std()) or 1.0
             regression = Regression(layers, networks.predictor, changed.shape[1], *scale, pace)
-        strayed = policy.strays and margins < -_TIE * np.abs(tops[:n])
-        targets = lambda_targets(*returns, trace, margins, policy.gap, strayed)
+        targets = lambda_targets(*returns, trace, margins, policy.gap, policy.amounts)
         samples = rng.integers(n, size=(steps, TWINS, choices.ROWS_A_STEP))
         # Short returns are precise enough, and a second task would crowd out their detail.
         weight = choices.CHANGE_WEIGHT * min(1, trace / choices.MOST_TRACE)
