@@ -113,7 +113,7 @@ class Counting:
 @pytest.mark.parametrize("env", ["CartPole-v1", "MountainCar-v0", "CliffWalking-v1"])
 @pytest.mark.filterwarnings("ignore:the reward never varies")
 def test_history_has_one_record_per_solve(env):
-    agent = LSPI(env, evaluator=(counting := Counting()), seed=0).learn(1300)
+    agent = LSPI(env, evaluator=(counting := Counting()), seed=0, memory=False).learn(1300)
     assert len(agent.history) == counting.calls > 1
 
 

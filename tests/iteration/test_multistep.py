@@ -2,10 +2,12 @@
 
 import gymnasium
 import numpy as np
+import pytest
 
 from sparse_lspi import LSPI, Iteration, collect
 from sparse_lspi.features import RBF
 from sparse_lspi.iteration.loop import PolicyIteration
+from sparse_lspi.iteration.returns import lambda_targets
 
 
 def test_the_system_is_its_definition_across_lanes_and_batches(factorisations):
@@ -31,3 +33,11 @@ def test_the_system_is_its_definition_across_lanes_and_batches(factorisations):
     b = [(targets * (batch.actions == action)) @ features / len(batch) for action in (0, 1)]
     np.testing.assert_allclose(loop.system().b, np.concatenate(b), rtol=1e-5)
     assert factorisations() == 1
+
+
+@pytest.mark.parametrize(("amounts", "expected"), [(False, 1 + 0.35 * -3), (True, 1 - 3 + 2)])
+def test_a_later_step_that_strayed_counts_for_less(amounts, expected):
+    rewards, following, zero = np.array([1.0, -3.0]), np.array([1, -1]), np.zeros(2)
+    margins = np.array([0.0, -4.0])
+    targets = lambda_targets(rewards, following, zero, zero, 1.0, 1.0, margins, amounts=amounts)
+    assert targets.tolist() == pytest.approx([expected, -3])

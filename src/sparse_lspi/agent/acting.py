@@ -151,7 +151,7 @@ class Agent:
 
     @property
     def history(self) -> list[Solve]:
-        """One record per call of the evaluator."""
+        """One record for each time that the evaluator solved for the values."""
         return self._progress.history
 
     @property

@@ -197,5 +197,6 @@ def test_noisy_rewards_leave_the_units_out():
     rng = np.random.default_rng(0)
     x, actions = rng.normal(size=(3001, 8)), rng.integers(2, size=3000)
     batch = Transitions(x[:-1], actions, rng.normal(size=3000), x[1:], np.zeros(3000, bool))
-    agent = LSPI.from_spaces(Box(-9, 9, (8,)), Discrete(2), SMALL, gamma=0.5, seed=0).fit(batch)
+    basis = Learned(units=32, trace=0.8)
+    agent = LSPI.from_spaces(Box(-9, 9, (8,)), Discrete(2), basis, gamma=0.5, seed=0).fit(batch)
     assert len(agent.selected_features()) <= 6
