@@ -44,5 +44,5 @@ def test_a_method_is_one_class_and_one_line(monkeypatch):
     monkeypatch.setattr(catalogue, "METHODS", [Leftward, *catalogue.METHODS])
     lanes = gymnasium.make_vec("CartPole-v1", 2, vectorization_mode="sync")
     for env in ("CartPole-v1", lanes):
-        agent = LSPI(env, RBF(5), seed=0).learn(1500)
+        agent = LSPI(env, RBF(5), seed=0).learn(2000)
         assert agent.choices.basis == "leftward" and not agent.batch.actions[-500:].any()

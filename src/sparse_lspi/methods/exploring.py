@@ -13,10 +13,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sparse_lspi.arrays import Array
-from sparse_lspi.data.actions import Actions, AnyActions
+from sparse_lspi.data.actions import AnyActions
 from sparse_lspi.data.factored import FactoredActions
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.data.transitions import Transitions
+from sparse_lspi.methods.default_basis import is_large
 
 Choose: TypeAlias = Callable[[Array, Array | None], Array]
 
@@ -36,8 +37,8 @@ class Exploring:
 
 
 def first_explorer(exploring: Exploring) -> Choose:
-    """Before there is a policy. Held amounts would throw a body over, so they are drawn afresh."""
-    longest = LONGEST_HOLD if isinstance(exploring.actions, Actions) else 1
+    """Before there is a policy. Holds suit small tasks. In large ones they throw a body over."""
+    longest = 1 if is_large(exploring.coordinates, exploring.actions) else LONGEST_HOLD
     return Holding(None, exploring.actions, 1.0, exploring.rng, longest)
 
 
