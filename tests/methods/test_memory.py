@@ -148,3 +148,9 @@ def test_a_batch_in_pieces_is_recalled_as_it_was_played():
             mean, last, before = x, 0, 0
         np.testing.assert_allclose(row, [x, x - mean, last, before, step], atol=1e-4)
         mean, last, before = 0.8 * mean + 0.2 * x, action, last
+
+
+def test_workers_learn_and_play_with_memory():
+    shared = LSPI(Rising, gamma=0.5, seed=0, workers=2).learn(3000)
+    assert evaluate(shared, shared.env, 20, seed=1).mean > BEST - 1
+    shared.env.close()

@@ -153,9 +153,12 @@ class LeastTried:
 
 
 def partly_greedy(
-    explorer: Choose, greedy: Choose, lanes: int, x: Array, masks: Array | None
+    explorer: Choose, greedy: Choose, lanes: int, width: int, x: Array, masks: Array | None
 ) -> Array:
-    """Explores in a vector environment, but for its first `lanes`, which measure the policy."""
+    """Explores in a vector environment, but for its first `lanes`, which measure the policy.
+
+    That policy may be an earlier one, which reads only so many columns of the memory.
+    """
     indices = explorer(x, masks)
-    indices[:lanes] = greedy(x[:lanes], None if masks is None else masks[:lanes])
+    indices[:lanes] = greedy(x[:lanes, :width], None if masks is None else masks[:lanes])
     return indices

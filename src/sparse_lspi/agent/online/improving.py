@@ -12,7 +12,7 @@ from sparse_lspi.agent.settings import choose_schedule
 from sparse_lspi.data.pieces import latest
 from sparse_lspi.data.transitions import Transitions
 from sparse_lspi.features.base import Sample
-from sparse_lspi.features.layouts.layout import Layout
+from sparse_lspi.features.layouts.layout import Layout, basis_of
 from sparse_lspi.iteration.loop import Iterate, PolicyIteration
 from sparse_lspi.iteration.policy import QFunction
 from sparse_lspi.iteration.settings import Schedule
@@ -178,7 +178,10 @@ class Improver:
         self._loop = loop = None  # Free the old features before computing the new.
         self.method = problem.rules_for(layout, batches)
         batches = latest(batches, self.method.rows_solved or held)
-        self._loop = PolicyIteration(problem, layout, batches, progress.history, progress.latest)
+        previous = progress.latest
+        if previous and len(previous.q.memory or ()) < len(self._attention.memory):
+            previous = previous if basis_of(previous.q.layout).columns_read is not None else None
+        self._loop = PolicyIteration(problem, layout, batches, progress.history, previous)
         return self._loop
 
     def _iterate(self, loop: PolicyIteration) -> Iterate:

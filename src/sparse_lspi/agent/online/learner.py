@@ -123,7 +123,9 @@ class Learner:
                     choose = guide[1].choose
                     choose = guide[0].explorer(choose, Exploring(*known)) if share else choose
                 if spared and progress.chosen is not None:
-                    choose = partial(partly_greedy, choose, progress.chosen.q.choose, spared)
+                    q = progress.chosen.q
+                    width = problem.coordinates.width + len(q.memory or ())
+                    choose = partial(partly_greedy, choose, q.choose, spared, width)
                 player = LanePlayer(choose, problem.actions, memory, state)
                 source.explore(player, began + steps * part // len(scales) - source.steps)
         returns, lanes = source.ended_since(ended)

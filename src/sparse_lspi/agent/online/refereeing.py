@@ -54,7 +54,8 @@ class Referee:
         """
         progress, played, leader = self._progress, self._progress.played, self._leader
         assert played is not None
-        if progress.inherited and 2 * progress.steps < progress.held and recent < math.inf:
+        outweighed = not progress.logged or progress.steps >= progress.history[0].samples
+        if progress.inherited and not outweighed and recent < math.inf:
             return  # With no check to go by, a log's policy stays until the log is outweighed.
         progress.inherited = False
         since = max(recent * progress.steps, self._begin + 1)

@@ -93,12 +93,15 @@ class Attention:
         with one_thread():
             if selects:
                 self._look_at_present(batch, q, rng)
-            few = self._present.sum() <= choices.MOST_REMEMBERED
-            ready = few and (not selects or self._settled) and (batch.following >= 0).any()
-            ready = ready and len(batch) >= choices.HIDDEN_ROWS[0]
-            if watch.remembers and watch.gamma and ready:
+            if watch.remembers and self._can_tell(batch) and (not selects or self._settled):
                 self._look_at_past(batch, q, rng)
         return before != (self._present.tobytes(), len(self.memory))
+
+    def _can_tell(self, batch: Transitions) -> bool:
+        """Whether the past could matter, and most of enough rows have a known one."""
+        few = self._present.sum() <= choices.MOST_REMEMBERED
+        linked = len(batch) >= choices.HIDDEN_ROWS[0] and np.mean(batch.following >= 0) > 1 / 3
+        return bool(self._watch.gamma and few and linked)
 
     @property
     def _settled(self) -> bool:
@@ -116,9 +119,11 @@ class Attention:
         window, errors = self._window(batch, self.memory, q)
         values = None if errors is None else (errors, self._present)
         found = bearing(window, self._watch.evaluator, rng, values)
-        if self._narrow:  # What is fixed for an episode, such as a goal, may matter in unseen ways.
-            fixed = (batch.flat_observations == batch.flat_next_observations).all(axis=0)
-            found |= fixed & (batch.following >= 0).any()
+        # What is fixed for an episode, such as a goal, may matter in ways that are hard to see.
+        fixed = (batch.flat_observations == batch.flat_next_observations).all(axis=0)
+        fixed &= self._narrow | window.here[:, : self._width].any(axis=0)
+        if (batch.following >= 0).any() and fixed.sum() <= choices.NARROW:
+            found |= fixed
         for own in self._watch.coordinates.inputs.values():
             if 1 < len(own) <= choices.NARROW:  # A category's flags come together.
                 found[own] = found[own].any()
