@@ -88,7 +88,7 @@ def summary(runs):
 @click.command(help=__doc__)
 @click.option("--family", "names", multiple=True, type=click.Choice(list(FAMILIES)))
 @click.option("--logs", default=30, help="For each family. A third have no effect.")
-@click.option("--first-seed", default=3000)
+@click.option("--first-seed", default=9000)
 @click.option("--compared", default=6, help="How many logs of each family get the comparison.")
 @click.option("--out", type=click.Path(), help="A CSV file for every log's result.")
 def main(names, logs, first_seed, compared, out):

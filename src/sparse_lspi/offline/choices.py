@@ -26,7 +26,7 @@ FOLDS, COSTLY_FOLDS = 5, 2  # The second is for long episodes, and for costly fi
 COSTLY = 25_000_000  # Rows times weights.
 AGENTS_SHARE = 0.5  # How much of an agent's lead over its refits may be real.
 LEAST_PARTS = 20  # A log with fewer episodes is cut into stretches, which count as independent.
-STITCHED_ROWS, WEIGHTED_ROWS = 50_000, 500_000  # Of more rows, so many are used, or else a fifth.
+STITCHED_ROWS, WEIGHTED_ROWS = 40_000, 500_000  # Of more rows, so many are used, or else a fifth.
 
 # The estimate.
 BUMPS = 50  # The critic's Gaussians.

@@ -19,7 +19,7 @@ from sparse_lspi.offline.for_logs import ForLogs
 from sparse_lspi.offline.settling import ITERATIONS_PER_LOOK, run_until_settled
 from sparse_lspi.offline.support import NEVER, AnySupport, RangeSupport, Support
 
-_FIRST_ITERATIONS = 10
+_FIRST_ITERATIONS, _LAST_ITERATIONS = 10, 3
 _SAMPLE_ROWS, _SAMPLED_RUN = 25_000, 16
 
 
@@ -68,8 +68,8 @@ class Fit:
         left = limit - len(self.history)
         if sample is batch:
             return self._settle(batch, left)
-        reason = self._settle(sample, left - ITERATIONS_PER_LOOK)
-        self._settle(batch, ITERATIONS_PER_LOOK)  # These only refine what has settled.
+        reason = self._settle(sample, left - _LAST_ITERATIONS)
+        self._settle(batch, _LAST_ITERATIONS)  # These only refine what has settled.
         return reason
 
     def result(self) -> Iterate | None:

@@ -87,13 +87,8 @@ class Reading:
         return Lead(self.value, float(error))
 
     def interval(self, least: float, most: float) -> Interval:
-        """Student's t interval, held between the `least` and the `most` that is possible.
-
-        Its degrees of freedom are Satterthwaite's, which are few if a few parts make the error.
-        """
-        squares = (self.influence / (np.abs(self.influence).max() or 1.0)) ** 2
-        freedom = 2 * squares.sum() ** 2 / (len(squares) * squares.var() + 1e-30)
-        freedom = np.clip(freedom, 1, max(len(squares) - 1, 1))
+        """Student's t interval, held between the `least` and the `most` that is possible."""
+        freedom = max(len(self.influence) - 1, 1)
         half = stdtrit(freedom, 0.975) * self.lead.error + 1e-9 * abs(self.value)
         low = self.value - max(half, self.unseen) - self.below
         high = self.value + max(half, -self.unseen) + self.above

@@ -25,7 +25,7 @@ from sparse_lspi.offline.logger import support_of
 from sparse_lspi.offline.support import Constant, Support
 from sparse_lspi.solvers.threads import one_thread
 
-_CHECKED_ROWS, _LEAST_ROWS = 100_000, 100
+_CHECKED_ROWS, _LEAST_ROWS = 50_000, 100
 
 
 def fit_log(problem: Problem, batch: Transitions, learned: dict[str, Any]) -> None:
