@@ -107,16 +107,10 @@ class Estimator:
         """
         log, problem, batch = self.log, self.problem, self.log.batch
         if log.is_complete:
-            returns, start = (
-                log.returns[log.starts],
-                np.bincount(log.starts, None, len(batch)),
-            )
+            returns, count = log.returns[log.starts], len(log.starts)
             parts = np.bincount(log.parts[log.starts], returns - returns.mean(), log.part_count)
-            return Reading(
-                float(returns.mean()),
-                parts / len(returns),
-                log.chain.visits(start / len(returns)),
-            )
+            weights = log.chain.visits(np.bincount(log.starts, minlength=len(batch)) / count)
+            return Reading(float(returns.mean()), parts / count, weights)
         space, here, there = problem.observation_space, batch.observations, batch.next_observations
         if rows := problem.coordinates.action_rows:  # Their mean says enough about the state.
             space = Box(-np.inf, np.inf, (problem.coordinates.size,))
@@ -171,9 +165,8 @@ class Estimator:
         critic, logged = self.first_critic
         decided = critic.values(pairs)
         # Each round of fitted Q evaluation looks a step further. Stitched returns see to the end.
-        for _ in range(log.batch.episode_steps.max() + 1 if weighted else _ROUNDS):
-            if log.is_single:
-                break
+        rounds = log.batch.episode_steps.max() + 1 if weighted else _ROUNDS
+        for _ in range(0 if log.is_single else rounds):
             if not weighted:
                 decided = decided + chain.values(rewards + onward @ decided - logged)
             critic = critics.fit(rewards + onward @ decided.clip(log.least, log.most))

@@ -104,17 +104,14 @@ def _of_amounts(
     n, own = len(log.batch), actions.indices(decisions.actions)
     far, scores = np.zeros(len(own), bool), np.ones(len(own))
     if model is not None:
-        x, amounts = (
-            log.states.reshape(len(log.states), -1)[decisions.states],
-            own[:, actions.ordered],
-        )
+        x = log.states.reshape(len(log.states), -1)[decisions.states]
+        amounts = own[:, actions.ordered]
         ranges = replace(model, categories=None).portable
         low, high = np.hsplit(in_pieces(ranges, _beside_categories(x, own, actions)), 2)
         slack = BEYOND_RANGE * (high - low) + _ROUNDING
         far = ((amounts < low - slack) | (amounts > high + slack)).any(axis=1)
-        scores = 1 / (
-            1 + (((2 * amounts - low - high) / (high - low + _ROUNDING)) ** 2).sum(axis=1)
-        )
+        unusual = (2 * amounts - low - high) / (high - low + _ROUNDING)
+        scores = 1 / (1 + np.vecdot(unusual, unusual))
         if model.categories is not None:
             legal = None if log.masks is None else log.masks[decisions.states]
             known = in_pieces(partial(model.categories.portable, enough=ANY_EVIDENCE), x, legal)
@@ -128,8 +125,8 @@ def _of_amounts(
     agreed = (distances <= closest) & alike & ~far
     chances = _calibrated(np.where(far, 0.0, scores), np.ones(len(own), bool), agreed, False)
     if (densities := log.batch.propensities) is not None:
-        own = densities[decisions.states]
-        chances = np.where(agreed, own * np.sum(agreed / own) / np.sum(chances > 0), chances)
+        given = densities[decisions.states]
+        chances = np.where(agreed, given * np.sum(agreed / given) / np.sum(chances > 0), chances)
     return Overlap(chances == 0, far, agreed / np.where(chances > 0, chances, 1.0))
 
 
@@ -151,7 +148,9 @@ def _calibrated(scores: Array, logged: Array, agreed: Array, may_be_rule: bool) 
     floor = takers[:TAKERS][-1]
     below = scores < takers[0]
     spanned = np.count_nonzero(logged & ~below & (scores <= floor)) / np.sum(takers <= floor)
-    never = below & ((np.sum(below & logged) > TAKERS * spanned) | (scores * logged.sum() < 0.1))
+    never = below & (
+        (np.sum(below & logged) > TAKERS * spanned) | (scores * logged.sum() < ANY_EVIDENCE)
+    )
     used = logged & ~never
     levels, which, counts = np.unique(
         np.maximum(scores[used], floor), return_inverse=True, return_counts=True
