@@ -188,7 +188,7 @@ class _Test:
         seeds, played = spawn_seeds(self.seed, math.ceil(self.episodes / width)), list[Episode]()
         copies, steps = self.env.count if isinstance(self.env, Workers) else 1, 0
         patience = STEP_CAP * max(len(seeds) // copies, _PATIENCE)
-        cap = int(min(limit or patience, max(1, self.budget / min(copies, len(seeds)))))
+        cap = int(min(limit or patience, np.ceil(self.budget / min(copies, len(seeds)))))
         while len(played) < self.episodes and steps < self.budget:
             # A worker takes several episodes at once if they are short, and the budget allows.
             length = steps / len(played) if played else math.inf

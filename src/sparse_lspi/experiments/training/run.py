@@ -151,7 +151,10 @@ class Training:
         seconds = self._testing_seconds(learning_seconds * copies, env) / copies
         own = math.inf if recipe.test_episodes else seconds
         limits = min(seconds, left), recipe.test_episodes, recipe.info, min(own, left)
-        outcome = final_test(agent, env, *limits)
+        # A whole episode in each copy, if learning took little longer for as many steps.
+        whole = (time_limit(env) or 0) * copies
+        fits = whole * learning_seconds < 1.5 * min(own, left) * self.agent.steps
+        outcome = final_test(agent, env, *limits, least=whole * fits)
         if self.online:
             draw_learning(self.folder / CURVE, self.name, self.checks.rounds, outcome)
         return replace(outcome, steps=outcome.steps + steps)

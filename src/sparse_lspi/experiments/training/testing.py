@@ -153,8 +153,12 @@ def final_test(
     episodes: int | None = None,
     info: Sequence[str] = (),
     own_seconds: float | None = None,
+    least: int = 0,
 ) -> Outcome:
-    """Tests the agent, random play and constant actions, each for about `seconds` at most."""
+    """Tests the agent, random play and constant actions, each for about `seconds` at most.
+
+    The agent may have its `own_seconds`, and plays at `least` so many steps.
+    """
     seed, actions, spent = agent.problem.seed, agent.actions, []
     episodes, cap = episodes or (_BULK_EPISODES if bulk_of(env, 1) else _EPISODES), None
     few = min(_FEW_EPISODES, episodes)
@@ -175,7 +179,7 @@ def final_test(
                 return result
             budget, before = int(max(budget, result.steps) * growth), result.steps
 
-    own = play(lambda rng: agent, episodes, own_seconds or seconds)
+    own = play(lambda rng: agent, episodes, own_seconds or seconds, max(least, _GROWTH))
     if len(own.returns) == own.capped == 1 < few:  # Several shorter episodes have a standard error.
         cap = math.ceil(own.steps / few)
         own = play(lambda rng: agent, few, 0, own.steps)
