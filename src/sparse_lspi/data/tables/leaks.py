@@ -98,8 +98,8 @@ class Taken:
                 continue
             elif amounts and self.column.is_numeric and len(values) > _FEW_AMOUNTS:
                 continue  # Such as the stock, if each order fills it up.
-            elif not self.labels:
-                continue
+            elif not self.labels or all(isinstance(value, str) for value in values):
+                continue  # Words of their own name a state, such as a site with its fixed rule.
             elif amounts and (_amounts(column) % 1 > 0).any():
                 found[column] = "it has one amount for each action, which gives the action away"
             else:
