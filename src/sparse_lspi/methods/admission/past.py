@@ -55,8 +55,11 @@ def needed(
         unexplained = Explainer(window, window.here[:, columns], rng, units)
         left, past = unexplained(targets), standardised(unexplained(window.here[:, first:]))[0]
         counts = left.var(axis=0) >= LEAST_LEFT
+        # Outliers among rewards are the stakes, so there they count in full.
+        moves, values = np.split(left, [len(changing)], axis=1)
+        left = np.hstack([tamed(moves), standardised(values)[0]])
         verdict = weigh(
-            evaluator, past, np.ones((len(past), 1), np.float32), tamed(left) * counts, HELPFUL
+            evaluator, past, np.ones((len(past), 1), np.float32), left * counts, HELPFUL
         )
         if not (verdict.shares >= enough).any():
             return np.zeros(past.shape[1], bool)
