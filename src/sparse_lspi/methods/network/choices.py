@@ -27,7 +27,9 @@ CHANGE_WEIGHT, MOST_CHANGE_OUTPUTS = 0.02, 160  # Of the predicted changes, besi
 PROPOSER_EVERY, PROPOSER_PACE = 2, 0.5
 PROPOSAL_NOISE = 0.05  # In targets, as a share of an amount's range, so that no spike counts.
 PROPOSAL_DECAY = 0.01  # Of the outputs, which keeps them from saturating.
-CAUTION = 1.5  # More decay, times how far the twins disagree on the slope: do little when in doubt.
+CAUTION, CAUTIOUS_ROWS = 1.5, 20_000
+"""More decay, times how far the twins disagree on the slope: do little when in doubt. It is halved
+at so many transitions, and then fades, or a body would learn to stand still."""
 CLEARLY_BETTER = 0.5  # Standard deviations of the advantages, for an action to be imitated.
 IMITATION = 1.0  # The pull of an action that did better, beside the slope's 1.
 

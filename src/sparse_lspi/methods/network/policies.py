@@ -57,9 +57,10 @@ class Proposing:
 
     gap = 0.0
 
-    def __init__(self, units: JointUnits, pace: float, rng: np.random.Generator) -> None:
+    def __init__(self, units: JointUnits, pace: float, held: int, rng: np.random.Generator) -> None:
         self._units, self._rng, self._steps = units, rng, 0
         self._trainer = Trainer(units.proposer, pace * choices.PROPOSER_PACE)
+        self._caution = choices.CAUTION / (1 + (held / choices.CAUTIOUS_ROWS) ** 2)
         self.amounts = not any(units.levels)
 
     def assess(self, part: Replay, layers: Layers) -> tuple[Array, Array, Array, Array]:
@@ -102,7 +103,7 @@ class Proposing:
             first, second = _uphill(twins, np.concatenate([codes, z], axis=1), count)
             uphill = first + second
             doubt = np.sum((first - second) ** 2) / (np.sum(uphill**2) + 1e-20)
-            slopes[:, :count] += choices.CAUTION * min(float(doubt), 1.0) * found[:, :count]
+            slopes[:, :count] += self._caution * min(float(doubt), 1.0) * found[:, :count]
             slopes[:, :count] -= uphill / (np.abs(uphill).mean() + 1e-12) * (1 - amounts**2)
         return np.asarray((slopes + choices.PROPOSAL_DECAY * found) / len(rows), np.float32)
 

@@ -32,7 +32,11 @@ def trained(networks: Networks, sample: Sample) -> Networks:
     sweep = np.clip(2 * len(replay) / choices.ROWS_A_STEP, *choices.STEPS_A_SWEEP)
     sweeps = max(2, round(steps / sweep))
     steps, pace = round(steps / sweeps), 1 - choices.SLOWING * sample.spent
-    policy = Proposing(networks, pace, rng) if isinstance(networks, JointUnits) else Listing(sample)
+    policy = (
+        Proposing(networks, pace, held, rng)
+        if isinstance(networks, JointUnits)
+        else Listing(sample)
+    )
     layers, trace, regression = networks.layers, networks.trace, None
     for _ in range(sweeps):
         part = replay.draw(steps * choices.ROWS_A_STEP, rng)
