@@ -11,6 +11,7 @@ from gymnasium.spaces import Box, Discrete
 from sparse_lspi import LSPI, collect, evaluate, export, judge, simplify
 from sparse_lspi.cli import main
 from sparse_lspi.data.actions import Actions
+from sparse_lspi.features import Learned
 from sparse_lspi.features.memory import Column, Memory, Recall
 
 BEST = 19
@@ -74,6 +75,26 @@ def test_a_late_action_is_found_with_those_after_it():
     inputs = LSPI(Slow(), gamma=0.8, seed=0).learn(1600).inputs
     assert {"action 1 step ago", "action 2 steps ago", "action 3 steps ago"} <= set(inputs)
     assert "action 4 steps ago" not in inputs
+
+
+def test_a_late_action_does_not_drown_a_weak_input():
+    class Leaking(Slow):
+        observation_space = Box(-99, 99, (40,))
+
+        def reset(self, *, seed=None, options=None):
+            return self.shown(super().reset(seed=seed)[0]), {}
+
+        def step(self, action):
+            self.x += 0.05 * self.others[0]
+            x, *rest = super().step(action)
+            return self.shown(x), *rest
+
+        def shown(self, x):
+            self.others = self.np_random.normal(size=39)
+            return np.float32([*x, *self.others])
+
+    inputs = LSPI(Leaking(), Learned(8), gamma=0.8, seed=0).learn(4500).inputs
+    assert [name for name in inputs if len(name) < 6] == ["x[0]", "x[1]"]
 
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "Acrobot-v1", "Pendulum-v1"])

@@ -118,7 +118,9 @@ class Attention:
     ) -> None:
         window, errors = self._window(batch, self.memory, q)
         values = None if errors is None else (errors, self._present)
-        found = bearing(window, self._watch.evaluator, rng, values)
+        # A late action's effect would drown the inputs', but a remembered change may mask them.
+        given = np.flatnonzero([column.signal != "change" for column in self.memory.columns])
+        found = bearing(window, self._width + given, self._watch.evaluator, rng, values)
         # What is fixed for an episode, such as a goal, may matter in ways that are hard to see.
         fixed = (batch.flat_observations == batch.flat_next_observations).all(axis=0)
         fixed &= self._narrow | window.here[:, : self._width].any(axis=0)

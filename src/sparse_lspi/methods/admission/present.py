@@ -23,11 +23,12 @@ from sparse_lspi.methods.admission.window import Explainer, Window, mixes, tamed
 
 def bearing(
     window: Window,
+    given: Array,
     evaluator: Evaluator,
     rng: np.random.Generator,
     values: tuple[Array, Array] | None = None,
 ) -> Array:
-    """Flags for the window's present columns.
+    """Flags for the window's present columns, where its columns `given` are known anyway.
 
     `values` holds the agent's Bellman errors and flags for the columns that it reads. The errors
     speak only for the others, since a Q-function that leans on noise has errors that do too.
@@ -38,7 +39,10 @@ def bearing(
     news = _news(here[live], window.there[live, :width])
     for _ in range(MOST_PASSES):
         known, rest = here[:, found], np.flatnonzero(~found)
-        unexplained, contexts = Explainer(window, known, rng), window.contexts(known)
+        unexplained, contexts = (
+            Explainer(window, np.hstack([known, window.here[:, given]]), rng),
+            window.contexts(known),
+        )
         followed = rng.permutation(np.flatnonzero(found))[:MOST_TARGETS]
         left = unexplained(np.hstack([window.outcomes, window.changes(followed)]))
         # The size of the reward's error shows inputs that matter only together.
