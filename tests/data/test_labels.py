@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from gymnasium.spaces import Dict
+from gymnasium.spaces import Dict, Discrete
 
 from sparse_lspi import LSPI, Transitions
 from sparse_lspi.data.actions import Actions
+from sparse_lspi.data.composite import Form
 from sparse_lspi.data.play.policies import act_on_rows, as_policy
 from sparse_lspi.data.spaces import Coordinates
 from sparse_lspi.envs.labelled import Labels, Number
@@ -47,7 +48,7 @@ def test_every_form_of_a_table_gives_the_same_rows(form):
 def test_one_row_is_read_as_many_are_and_comes_back():
     assert [COLUMNS.flatten(row).tolist() for row in records(TABLE)] == ROWS
     seen = []
-    act_on_rows(as_policy(seen.append), COLUMNS, np.array(ROWS), None)
+    act_on_rows(as_policy(seen.append), COLUMNS, Form(Discrete(1)), np.array(ROWS), None)
     np.testing.assert_equal(seen, records(TABLE | {"wear": [0.9, np.nan, 0.1]}))
     assert all(row in SPACE for row in seen)
 

@@ -61,6 +61,8 @@ class Proposing:
         self._units, self._rng, self._steps = units, rng, 0
         self._trainer = Trainer(units.proposer, pace * choices.PROPOSER_PACE)
         self._caution = choices.CAUTION / (1 + (held / choices.CAUTIOUS_ROWS) ** 2)
+        if units.layers[-1].any() and not units.trace:  # With no later cost, boldness is no trap.
+            self._caution = 0.0
         self.amounts = not any(units.levels)
 
     def assess(self, part: Replay, layers: Layers) -> tuple[Array, Array, Array, Array]:
