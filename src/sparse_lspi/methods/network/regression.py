@@ -51,6 +51,10 @@ class Regression:
         head[:, -1, 0] += self._centre
         return (*hidden, head), both[:, :, self._size :]
 
+    def shift(self, amount: float) -> None:
+        """Add this to every value."""
+        self._centre += amount
+
     def steps(
         self, z: Array, codes: Array, values: Array, changes: Array, weight: float, samples: Array
     ) -> Iterator[Array]:

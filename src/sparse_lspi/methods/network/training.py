@@ -56,6 +56,8 @@ def trained(networks: Networks, sample: Sample) -> Networks:
             scale = float(tops.mean()), float(lambda_targets(*returns, 1.0).std()) or 1.0
             regression = Regression(layers, networks.predictor, changed.shape[1], *scale, pace)
         targets = lambda_targets(*returns, trace, margins, policy.gap, policy.amounts)
+        if not trace:  # One-step values creep up together, and rarely taken actions would lag.
+            regression.shift(float(np.mean(targets - tops[:n] - margins)))
         samples = rng.integers(n, size=(steps, TWINS, choices.ROWS_A_STEP))
         # Short returns are precise enough, and a second task would crowd out their detail.
         weight = choices.CHANGE_WEIGHT * min(1, trace / choices.MOST_TRACE)
