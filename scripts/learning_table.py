@@ -1,4 +1,4 @@
-"""Measures the default agent on fresh seeds: the tables of docs/learning.md and docs/method.md.
+"""Measures the default agent on fresh seeds: the tables of docs/learning.md.
 
 python scripts/learning_table.py tasks [NAME ...]    returns and training times on the classics
 python scripts/learning_table.py others [NAME ...]   the same on other people's environments

@@ -142,7 +142,9 @@ class Attention:
         window, errors = self._window(batch, offered, q)
         first = self._width + len(self.memory)
         columns = np.append(present, np.arange(self._width, first))
-        flags = past.needed(window, columns, first, errors, watch.evaluator, rng)
+        flags = past.needed(
+            window, columns, offered.columns[len(self.memory) :], errors, watch.evaluator, rng
+        )
         if flags.any():
             self._remember(past.with_needed(self.memory, offered, flags))
 

@@ -33,12 +33,12 @@ from sparse_lspi.methods.admission.window import Explainer, Window, tamed
 def needed(
     window: Window,
     columns: Array,
-    first: int,
+    offered: list[Column],
     errors: Array | None,
     evaluator: Evaluator,
     rng: np.random.Generator,
 ) -> Array:
-    """Flags for the window's columns from the `first` on: none, unless `columns` are not enough.
+    """Flags for the `offered` columns, which end the window: none, unless `columns` fall short.
 
     `errors` are the agent's Bellman errors. A smooth model of the present always leaves something
     that the past can explain, so the past must explain most of what even a thorough one leaves.
@@ -53,7 +53,10 @@ def needed(
         enough.append(np.interp(len(window), HIDDEN_ROWS, HIDDEN_VALUE))
     for units in (UNITS, THOROUGH_UNITS):
         unexplained = Explainer(window, window.here[:, columns], rng, units)
-        left, past = unexplained(targets), standardised(unexplained(window.here[:, first:]))[0]
+        left, past = (
+            unexplained(targets),
+            standardised(unexplained(window.here[:, window.here.shape[1] - len(offered) :]))[0],
+        )
         counts = left.var(axis=0) >= LEAST_LEFT
         # Outliers among rewards are the stakes, so there they count in full.
         moves, values = np.split(left, [len(changing)], axis=1)
@@ -63,7 +66,10 @@ def needed(
         )
         if not (verdict.shares >= enough).any():
             return np.zeros(past.shape[1], bool)
-    return np.asarray(verdict.kept.any(axis=0))
+    # What shows only in the rewards is most often a stock that the actions fill, or a clock.
+    unseen = not (verdict.shares >= enough)[: len(changing)].any()
+    slow = [unseen and c.signal != "change" and c.decay >= max(DECAYS) for c in offered]
+    return np.asarray(verdict.kept.any(axis=0) | np.array(slow, bool))
 
 
 def with_needed(memory: Memory, offered: Memory, flags: Array) -> Memory:
