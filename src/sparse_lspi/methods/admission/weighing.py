@@ -68,6 +68,8 @@ def weigh(
         )
         kept = checked_weights(estimate, system.size, evaluator) != 0
         verdict.kept[kind, slice(None) if kept.all() else which[kept]] = True
+        if kept.all():  # Many columns would add up to a share by chance.
+            kept = np.abs(columns.T @ reward) / n > np.maximum(threshold * noise, floors[kind])
         if kept.any():
             fitted = columns[:, kept] @ np.linalg.lstsq(columns[:, kept], reward)[0]
             verdict.shares[kind] = fitted @ fitted / (reward @ reward or 1.0)
