@@ -1,5 +1,8 @@
+import sys
 from contextlib import closing
+from functools import partial
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
@@ -61,7 +64,16 @@ def both():
     return wrappers.NormalizeReward(wrappers.NormalizeObservation(Above(), 0.5), epsilon=0.1)
 
 
-@pytest.mark.parametrize("kind", [SyncVectorEnv, AsyncVectorEnv])
+@pytest.fixture
+def sent_whole():
+    """A process that is not forked cannot import this module."""
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    yield
+    cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
+
+
+@pytest.mark.parametrize("kind", [SyncVectorEnv, partial(AsyncVectorEnv, context="spawn")])
+@pytest.mark.usefixtures("sent_whole")
 def test_the_lanes_statistics_are_pooled_and_a_reward_wrapper_does_not_hide_them(kind):
     with closing(kind([both] * 2)) as env:
         env.reset(seed=0)
