@@ -40,7 +40,7 @@ class ForLogs:
         elif isinstance(basis, Learned) and basis.units > UNITS:
             basis = Learned(UNITS, updates=UPDATES)
         elif isinstance(basis, Bumps) and len(sample.columns) > WIDE:
-            basis = Bumps(min(basis.count, WIDE_BUMPS))
+            basis = Bumps(max(WIDE_BUMPS * WIDE // len(sample.columns), LEAST_BUMPS))
         if isinstance(basis, Bumps) and self.unusual is not None:
             basis = Bumps(min(basis.count, max(LEAST_BUMPS, self.unusual // ROWS_PER_BUMP)))
         return basis.fit(sample)
